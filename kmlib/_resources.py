@@ -1,0 +1,21 @@
+"""Where the notebooks and the committed data are, in a wheel and in a checkout."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def _bundled(name: str) -> Path:
+    # A wheel carries these folders inside the package; a checkout keeps them at its top level.
+    in_wheel = _PACKAGE / "_bundled" / name
+    return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / name
+
+
+def notebooks_dir() -> Path:
+    """The folder of the report's notebooks."""
+    return _bundled("notebooks")
+
+
+def data_dir() -> Path:
+    """The folder of `published.csv` and of `results/`, the committed measurements."""
+    return _bundled("data")
