@@ -1,0 +1,52 @@
+# Needs only Python 3.11 or newer, and make. uv goes into .tools, and the locked dependencies into .venv.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+# $(call install,EXTRAS) adds to .venv what it lacks. When nothing is lacking it uses no network.
+install = $(UV) sync --frozen --inexact $(addprefix --extra ,$(1))
+
+.PHONY: help report test lab paper publish bench lint lock
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
+
+report: $(UV) ## Run the quick profile into kmlib-report/, with no data to download
+	$(call install)
+	$(BIN)/kmlib report $(ARGS)
+
+test: $(UV) ## Run the tests, the notebooks under strict nbval, and the pipeline from scratch
+	$(call install,test dask)
+	$(BIN)/pytest --nbval --nbval-current-env tests notebooks $(ARGS)
+
+lab: $(UV) ## Open the notebooks in JupyterLab
+	$(call install,lab)
+	$(BIN)/jupyter-lab notebooks/00_overview.ipynb --ServerApp.root_dir=. $(ARGS)
+
+paper: $(UV) ## Fetch the missing data sets, and run the paper profile into kmlib-paper/
+	$(call install)
+	$(BIN)/kmlib data fetch || { [ $$? -eq 1 ] && echo "Going on with the data that is here."; }
+	$(BIN)/kmlib report --profile paper --out kmlib-paper $(ARGS)
+
+publish: $(UV) ## Copy the finished run in kmlib-paper/ into notebooks/, figures/ and data/results/
+	$(call install,test)
+	$(BIN)/python -m kmlib._publish kmlib-paper
+	KMLIB_DATA=no-such-folder $(BIN)/pytest -q --nbval --nbval-current-env notebooks
+
+bench: $(UV) ## Time kmlib beside scikit-learn, scikit-learn-intelex and faiss
+	$(call install,bench)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: $(UV) ## Check style and types, and that uv.lock is up to date
+	$(call install,test)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(UV) lock --check
+
+lock: $(UV) ## Update uv.lock after a change to the dependencies
+	$(UV) lock
+
+$(UV):
+	$(PYTHON) -m venv --clear .tools
+	.tools/bin/python -m pip install --quiet "uv>=0.13,<0.14"

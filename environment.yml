@@ -1,0 +1,41 @@
+# The dependencies of pyproject.toml with its `lab` and `test` extras; a test keeps the two in step.
+name: kmlib
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - beautifulsoup4>=4.13
+  - charset-normalizer>=3.3
+  - filelock>=3.13
+  - ipykernel>=6.29
+  - joblib>=1.4
+  - jupyter_client>=8.6
+  - latex2mathml>=3.77
+  - matplotlib-base>=3.9
+  - nbclient>=0.10
+  - nbconvert-core>=7.16
+  - nbformat>=5.10
+  - numba>=0.61
+  - numpy>=2.0
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - papermill>=2.6
+  - pooch>=1.8
+  - pyarrow>=16
+  - pygments>=2.17
+  - scikit-learn>=1.6
+  - scipy>=1.13
+  - seaborn-base>=0.13
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  - jupyterlab>=4.2
+  - hypothesis>=6.100
+  - mypy>=1.11
+  - nbval>=0.11
+  - pytest>=8
+  - pyyaml>=6
+  - ruff>=0.6
+  - pip
+  - pip:
+      - -e .
