@@ -1,0 +1,110 @@
+"""The record of which notebooks a run has executed, and from what. Resuming and publishing rely on it."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from filelock import FileLock, Timeout
+
+from . import _resources
+from ._files import write_atomically
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+@contextmanager
+def exclusive(out_dir: Path) -> Iterator[None]:
+    """Keep other runs out of `out_dir`. The system frees the lock of a process that is killed."""
+    lock = FileLock(out_dir / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise OSError(f"Another run is using {out_dir}: wait for it, or choose another folder.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def measurement_files(out_dir: Path) -> list[Path]:
+    """The finished tables and their manifest, without the store that measuring resumes from."""
+    results = out_dir / "results"
+    return [*sorted(results.glob("*.csv")), results / "manifest.json"]
+
+
+class Ledger:
+    """For each executed notebook: a hash of all that went in, and the figures and tables that came out."""
+
+    def __init__(self, out_dir: Path) -> None:
+        self._out_dir = out_dir
+        self._path = out_dir / "notebooks" / ".executed.json"
+        library = sorted(_PACKAGE.glob("*/**/*.py"))
+        published = _resources.data_dir() / "published.csv"
+        self._shared_inputs = _digest([*library, published, *measurement_files(out_dir)])
+        try:
+            self._entries: dict[str, dict[str, Any]] = dict(json.loads(self._path.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            self._entries = {}  # Losing the record only costs executing the notebooks again.
+
+    def executed(self, source: Path) -> Path:
+        """Where the run keeps its copy of the notebook `source`."""
+        return self._out_dir / "notebooks" / source.name
+
+    def products(self, name: str) -> list[Path]:
+        """The figures and tables that the notebook called `name` wrote."""
+        return [self._out_dir / file for file in self._entries.get(name, {}).get("products", [])]
+
+    def is_current(self, source: Path) -> bool:
+        """Whether executing `source` again would be a repeat of what is already there."""
+        entry = self._entries.get(source.name, {})
+        return (
+            entry.get("inputs") == self._inputs(source)
+            and all(path.is_file() for path in [self.executed(source), *self.products(source.name)])
+            and entry.get("notebook") == _digest([self.executed(source)])
+        )
+
+    def keep_only(self, sources: Iterable[Path]) -> None:
+        """Remove what was recorded for all other notebooks, so that no outdated figure lingers."""
+        kept = {source.name for source in sources}
+        still_needed = {path for name in kept for path in self.products(name)}
+        for name in self._entries.keys() - kept:
+            for path in {self.executed(Path(name)), *self.products(name)} - still_needed:
+                path.unlink(missing_ok=True)
+            del self._entries[name]
+        self._save()
+
+    @contextmanager
+    def recording(self, source: Path) -> Iterator[None]:
+        """Record `source` as executed if the block ends well, along with the files written meanwhile."""
+        inputs, before = self._inputs(source), self._modification_times()
+        yield
+        self._entries[source.name] = {
+            "inputs": inputs,
+            "notebook": _digest([self.executed(source)]),
+            "products": sorted(file for file, _ in self._modification_times() - before),
+        }
+        self._save()
+
+    def _inputs(self, source: Path) -> str:
+        # Outputs are left out: publishing replaces them, and that must not make the run look stale.
+        cells = nbformat.read(source, as_version=4).cells
+        content = [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in cells]
+        return hashlib.sha256(json.dumps([self._shared_inputs, content]).encode()).hexdigest()
+
+    def _modification_times(self) -> set[tuple[str, int]]:
+        return {
+            (f"{folder}/{path.name}", path.stat().st_mtime_ns)
+            for folder in ("figures", "tables")
+            for path in (self._out_dir / folder).glob("[!.]*")
+        }
+
+    def _save(self) -> None:
+        write_atomically(self._path, json.dumps(self._entries, indent=1).encode())
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in paths)).hexdigest()

@@ -1,0 +1,162 @@
+"""Joining executed notebooks into one page that runs no script and loads nothing."""
+
+import re
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+from bs4 import BeautifulSoup, Tag
+from latex2mathml.converter import convert as to_mathml
+from nbconvert.filters import strip_ansi
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbformat import NotebookNode
+from pygments.formatters import HtmlFormatter
+
+_TITLE = "Making AI Forget You, reproduced"
+_PLUMBING_TAGS = {"parameters", "injected-parameters", "setup"}
+_HEADINGS = ["h1", "h2", "h3", "h4", "h5"]
+# The browser itself then refuses every script and every load, whatever a notebook's output holds.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}: {subject}</title>
+<link rel="icon" href="data:,">
+<style>
+{style}
+</style>
+</head>
+<body>
+<header><h1>{title}</h1><p>{subject}</p></header>
+<nav id="contents" aria-label="Contents"><h2>Contents</h2><ol>{contents}</ol></nav>
+<main>
+{chapters}
+</main>
+</body>
+</html>
+"""
+
+
+def render_report(notebooks: Sequence[Path], subject: str) -> str:
+    """The page for these executed notebooks. `subject` is plain text that goes under the title."""
+    chapters = {path.stem: _chapter(path) for path in notebooks}
+    anchors = {str(tag["id"]) for chapter in chapters.values() for tag in chapter.select("[id]")}
+    for name, chapter in chapters.items():
+        _point_links_into_page(chapter, name, anchors)
+    style = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
+    return _PAGE.format(
+        policy=_POLICY,
+        title=_TITLE,
+        subject=escape(subject),
+        style=HtmlFormatter().get_style_defs(".highlight") + "\n" + style,
+        contents="".join(_contents_entry(name, chapter) for name, chapter in chapters.items()),
+        chapters="\n".join(map(str, chapters.values())),
+    )
+
+
+class _Renderer(IPythonRenderer):
+    """Jupyter's Markdown, with MathML in place of the TeX that a script would have to typeset."""
+
+    def inline_math(self, body: str) -> str:
+        return to_mathml(body)
+
+    def block_math(self, body: str) -> str:
+        # latex2mathml garbles `aligned`, but knows its twin.
+        formula = to_mathml(body.replace("{aligned}", "{align*}"), display="block")
+        return f'<span class="formula">{formula}</span>'
+
+    def latex_environment(self, name: str, body: str) -> str:
+        return self.block_math(rf"\begin{{{name}}}{body}\end{{{name}}}")
+
+
+def _renderer(attachments: Any = None) -> _Renderer:
+    return _Renderer(escape=False, exclude_anchor_links=True, attachments=attachments)
+
+
+def _markdown(source: str, attachments: Any = None) -> str:
+    return MarkdownWithMath(renderer=_renderer(attachments)).render(source)
+
+
+def _chapter(path: Path) -> BeautifulSoup:
+    body = "\n".join(map(_cell, nbformat.read(path, as_version=4).cells))
+    back = '<p class="back"><a href="#contents">Back to the contents</a></p>'
+    chapter = BeautifulSoup(f'<section id="{escape(path.stem)}">{body}{back}</section>', "html.parser")
+    for tag in chapter.select("script, style, link, meta, iframe, object, embed, img:not([src^='data:'])"):
+        tag.extract()
+    for table in chapter.select("table:not(.kmlib-table table)"):
+        table.wrap(chapter.new_tag("div", attrs={"class": "kmlib-table"}))
+    _name_and_demote_headings(chapter, path.stem)
+    return chapter
+
+
+def _cell(cell: NotebookNode) -> str:
+    if cell.cell_type == "raw" or _PLUMBING_TAGS.intersection(cell.metadata.get("tags", [])):
+        return ""
+    if cell.cell_type == "markdown":
+        return _markdown(cell.source, cell.get("attachments"))
+    code = _renderer().block_code(cell.source, "python")
+    return f"<details><summary>Code</summary>{code}</details>" + "".join(map(_output, cell.outputs))
+
+
+def _output(output: NotebookNode) -> str:
+    data = output.get("data", {})
+    if "image/png" in data:
+        return _figure(data["image/png"], output.metadata.get("image/png", {}))
+    if "text/html" in data:
+        return data["text/html"]
+    if "text/markdown" in data:
+        return _markdown(data["text/markdown"])
+    return f"<pre>{escape(strip_ansi(data.get('text/plain', output.get('text', ''))))}</pre>"
+
+
+def _figure(png_base64: str, metadata: dict[str, Any]) -> str:
+    alt = escape(metadata.get("alt", "Figure"))
+    # On a narrow screen the style sheet shrinks a figure only so far from this width, and then scrolls.
+    width = f' style="--width: {int(metadata["width"])}px"' if "width" in metadata else ""
+    return f'<figure><img alt="{alt}"{width} src="data:image/png;base64,{png_base64.strip()}"></figure>'
+
+
+def _anchor(notebook: str, heading: str) -> str:
+    # Jupyter's anchor for a heading is its text with hyphens for spaces.
+    return notebook + "--" + re.sub(r"\s", "-", heading.strip()) if heading else notebook
+
+
+def _name_and_demote_headings(chapter: BeautifulSoup, notebook: str) -> None:
+    taken = set()
+    for heading in chapter.find_all(_HEADINGS):
+        anchor = _anchor(notebook, heading.get_text())
+        while anchor in taken:
+            anchor += "-again"
+        taken.add(anchor)
+        heading["id"] = anchor
+        heading.name = f"h{int(heading.name[1]) + 1}"
+
+
+def _point_links_into_page(chapter: BeautifulSoup, notebook: str, anchors: set[str]) -> None:
+    for link in chapter.select("a[href]:not(.back a)"):
+        address = urlsplit(str(link["href"]))
+        if address.scheme in ("http", "https", "mailto"):
+            continue
+        target = Path(unquote(address.path)).name.removesuffix(".ipynb") or notebook
+        found = [
+            anchor for anchor in (_anchor(target, unquote(address.fragment)), target) if anchor in anchors
+        ]
+        if found:
+            link["href"] = f"#{found[0]}"
+        else:
+            link.unwrap()  # A file beside the notebooks does not travel with the page.
+
+
+def _contents_entry(notebook: str, chapter: BeautifulSoup) -> str:
+    def link(anchor: str, heading: Tag | None) -> str:
+        return f'<a href="#{escape(anchor)}">{escape(heading.get_text() if heading else anchor)}</a>'
+
+    parts = "".join(f"<li>{link(str(heading['id']), heading)}</li>" for heading in chapter.select("h3"))
+    return f"<li>{link(notebook, chapter.h2)}<ul>{parts}</ul></li>"

@@ -1,0 +1,103 @@
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+from nbformat.v4 import new_code_cell, new_notebook, new_output
+from nbformat.v4 import new_markdown_cell as prose
+
+from kmlib.report._html import render_report
+
+
+@pytest.fixture
+def render(tmp_path):
+    def render(*notebooks, subject="quick profile"):
+        paths = [tmp_path / f"0{number}_part.ipynb" for number in range(len(notebooks))]
+        for path, cells in zip(paths, notebooks, strict=True):
+            nbformat.write(new_notebook(cells=cells), path)
+        return BeautifulSoup(render_report(paths, subject), "html.parser")
+
+    return render
+
+
+def showing(mime_type, content, **metadata):
+    output = new_output("display_data", {mime_type: content}, metadata={mime_type: metadata})
+    return new_code_cell("show()", outputs=[output])
+
+
+def test_contents_lead_to_every_chapter_and_section_even_when_headings_repeat(render):
+    page = render([prose("# One\n## Result\n## Result")], [prose("# Two\n## Result")])
+
+    links = page.select("nav a")
+    assert [link.text for link in links] == ["One", "Result", "Result", "Two", "Result"]
+    assert len({link["href"] for link in links}) == 5
+    assert all(len(page.find_all(id=link["href"][1:])) == 1 for link in links)
+    assert len(page.select("h1")) == 1
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [
+        ("01_part.ipynb", "#01_part"),
+        ("01_part.ipynb#Why-it-works?", "#01_part--Why-it-works?"),
+        ("01_part.ipynb#Why-it-works%3F", "#01_part--Why-it-works?"),
+        ("01_part.ipynb#No-such-heading", "#01_part"),
+        ("#One", "#00_part--One"),
+        ("https://arxiv.org/abs/1907.05012", "https://arxiv.org/abs/1907.05012"),
+        ("../docs/data.md", None),
+        ("javascript:go", None),
+    ],
+)
+def test_links_in_prose_and_outputs_point_into_the_page(render, address, expected):
+    link, cell = f"[here]({address})", f'<table><tr><td><a href="{address}">here</a></td></tr></table>'
+    first = [prose("# One"), prose(link), showing("text/markdown", link), showing("text/html", cell)]
+    page = render(first, [prose("# Two\n## Why it works?")])
+
+    assert page.main.text.count("here") == 3
+    assert [a["href"] for a in page.find_all("a", string="here")] == ([expected] * 3 if expected else [])
+
+
+def test_mathematics_becomes_mathml(render):
+    aligned = r"$$\begin{aligned} a &= b \\ c &< d \end{aligned}$$"
+    page = render([prose(r"With $x_i < \epsilon$ and `$code$`:" + f"\n\n$$\\frac{{1}}{{n}}$$\n\n{aligned}")])
+
+    inline, fraction, rows = page.select("math")
+    assert (inline.text, inline["display"]) == ("xi<ϵ", "inline")
+    assert fraction["display"] == "block" and fraction.mfrac
+    assert [row.text for row in rows.select("mtr")] == ["a=b", "c<d"]
+    assert page.code.text == "$code$"
+
+
+def test_figures_are_embedded_with_their_description(render):
+    image = render([showing("image/png", "aGVsbG8=\n", alt='Loss "falls"', width=600)]).img
+    assert (image["src"], image["alt"]) == ("data:image/png;base64,aGVsbG8=", 'Loss "falls"')
+
+
+def test_nothing_runs_or_loads(render):
+    markup = '<script>go()</script><link href="a.css"><iframe src="a.html"></iframe><p>kept</p>'
+    page = render([showing("text/html", markup), prose("![](picture.png)")])
+
+    assert page.main.select("script, link, iframe, img") == []
+    assert page.main.find("p", string="kept")
+    assert "default-src 'none'" in page.select_one("meta[http-equiv=Content-Security-Policy]")["content"]
+    assert "url(" not in page.style.text and "@import" not in page.style.text
+
+
+def test_names_from_a_users_table_stay_text(render):
+    name = "<b>$a$ *b* [c](d) &amp;</b>"
+    as_entities = "".join(f"&#{ord(character)};" for character in name)
+    printed = new_code_cell("show()", outputs=[new_output("stream", text=name)])
+    page = render([showing("text/markdown", as_entities), showing("text/plain", name), printed], subject=name)
+
+    assert page.select("b, em, math") == []
+    assert page.header.p.text == name
+    assert page.main.text.count(name) == 3
+
+
+def test_code_is_folded_and_parameters_are_left_out(render):
+    hidden = [
+        new_code_cell("out_dir = 'somewhere'", metadata={"tags": [tag]})
+        for tag in ("parameters", "injected-parameters", "setup")
+    ]
+    page = render([*hidden, new_code_cell("fit(X) < 3")])
+
+    assert "somewhere" not in page.text
+    assert [block.pre.text.strip() for block in page.select("details:not([open])")] == ["fit(X) < 3"]
