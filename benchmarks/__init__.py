@@ -1,0 +1,1 @@
+"""Measure kmlib beside its peers. Run `python -m benchmarks --help`."""
