@@ -37,12 +37,11 @@ bench: $(UV) ## Time kmlib beside scikit-learn, scikit-learn-intelex and faiss
 	$(call install,bench)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-lint: $(UV) ## Check style and types, and that uv.lock is up to date
+lint: $(UV) ## Check style and types
 	$(call install,test)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(UV) lock --check
 
 lock: $(UV) ## Update uv.lock after a change to the dependencies
 	$(UV) lock

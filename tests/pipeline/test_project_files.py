@@ -1,9 +1,12 @@
 """The set-up files agree with each other."""
 
 import re
+import shutil
+import subprocess
 import tomllib
 from pathlib import Path
 
+import pytest
 import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,3 +33,20 @@ def test_conda_environment_has_the_dependencies_and_bounds_of_pyproject():
 def test_citation_gives_the_version_and_licence_of_the_package():
     citation = yaml.safe_load((ROOT / "CITATION.cff").read_text())
     assert (citation["version"], citation["license"]) == (PROJECT["version"], PROJECT["license"])
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+@pytest.mark.parametrize(("fetch_status", "goes_on"), [(0, True), (1, True), (130, False)])
+def test_make_paper_goes_on_after_a_failed_download_but_not_after_an_interruption(
+    tmp_path, fetch_status, goes_on
+):
+    for name, script in {"uv": "", "kmlib": f'echo "ran $*"; [ $1 = report ] || exit {fetch_status}'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+
+    command = ["make", "-s", "-f", ROOT / "Makefile", "paper", "UV=./uv", "BIN=.", "ARGS="]
+    make = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    ran = [line for line in make.stdout.splitlines() if line.startswith("ran ")]
+    assert ran == ["ran data fetch"] + ["ran report --profile paper --out kmlib-paper"] * goes_on
+    assert (make.returncode == 0) == goes_on
