@@ -1,0 +1,167 @@
+"""The measurements. Each function makes one run and returns its rows, by table."""
+
+import warnings
+from dataclasses import replace
+from functools import lru_cache
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from ..datasets import make_gaussian
+from . import _metrics
+from ._methods import DEFAULT_ITERATIONS, METHODS, PAPER_ITERATIONS, Recipe
+from ._profiles import Profile
+from ._shortcuts import SHORTCUTS
+from ._tables import Row, Rows
+from ._timing import Run, Snapshot, time_run, timed_fit
+from ._workload import Workload
+
+REPORT_DELETIONS = 10
+_CURVE_ITERATIONS = (1, 2, 3, 5, 10, 20, 50, 100, DEFAULT_ITERATIONS)
+_CURVE_TOLERANCES = (1e-1, 1e-2, 1e-3, 1e-4)
+
+_heuristics: dict[tuple, dict[str, float]] = {}
+
+
+def heuristics(data: Workload) -> dict[str, float]:
+    """The paper's settings for this data, as the estimators resolve them."""
+    if data.key not in _heuristics:
+        with warnings.catch_warnings(action="ignore"):  # the runs that use them record their own
+            quantized, divided = (Recipe(method, 1, 0).fit(data) for method in ("qkmeans", "dckmeans"))
+        _heuristics[data.key] = {
+            "epsilon": float(quantized.epsilon_),
+            "gamma": quantized.gamma,
+            "n_leaves": int(divided.n_leaves_),
+        }
+    return _heuristics[data.key]
+
+
+def describe(data: Workload) -> Rows:
+    return {"datasets": [heuristics(data)]}
+
+
+def quality(data: Workload, recipe: Recipe, profile: Profile) -> Rows:
+    model = recipe.fit(data)
+    row = _scores(data, Snapshot.of(model), [], profile)
+    return {"quality": [row | {"n_iter": model.n_iter_, "converged": getattr(model, "converged_", False)}]}
+
+
+def convergence(data: Workload, recipe: Recipe) -> Rows:
+    def measure(max_iter: int, tol: float) -> Row:
+        model = replace(recipe, max_iter=max_iter, parameters={"tol": tol}).fit(data)
+        loss = _metrics.loss(data.X, model.cluster_centers_)
+        return {"tol": tol, "loss": loss, "n_iter": model.n_iter_, "converged": model.converged_}
+
+    curve: list[Row] = []
+    for max_iter in _CURVE_ITERATIONS:
+        # Once the fit has stopped by itself, a higher limit gives the same model.
+        row = curve[-1] if curve and curve[-1]["converged"] else measure(max_iter, 0.0)
+        curve.append(row | {"parameter": "max_iter", "max_iter": max_iter})
+    tolerances = [measure(DEFAULT_ITERATIONS, tol) for tol in _CURVE_TOLERANCES] + [curve[-1]]
+    return {"convergence": curve + [row | {"parameter": "tol"} for row in tolerances]}
+
+
+def benchmark(
+    data: Workload, recipe: Recipe, profile: Profile, n_deletions: int, tables: tuple[str, ...]
+) -> Rows:
+    """One timed run, from which every one of `tables` takes its rows."""
+    ids = data.requests(recipe.seed, n_deletions)
+    if METHODS[recipe.method].always_refits:
+        allowed = profile.refit_seconds
+    else:
+        allowed = profile.defaults_seconds if recipe.max_iter == DEFAULT_ITERATIONS else inf
+    checkpoints = _counts((1,), n_deletions) if "audit" in tables else []
+    run = time_run(data, recipe, ids, allowed_seconds=allowed, snapshots=checkpoints)
+
+    rows: Rows = {table: [] for table in tables}
+    fit_times = [run.fit_seconds]
+    for count in checkpoints:
+        fresh, seconds = timed_fit(data, recipe, data.without(ids[:count]))
+        fit_times.append(seconds)
+        difference = compare(run.snapshots[count], Snapshot.of(fresh))
+        rows["audit"].append(difference | {"n_deletions": count, "n_requests": count})
+
+    runs = {recipe.method: run}
+    if recipe.method == "qkmeans":
+        runs["qkmeans_paper"] = run.by_papers_rule(float(np.median(fit_times)))
+    rows["deletion"] = _summaries(runs, sorted({min(REPORT_DELETIONS, n_deletions), n_deletions}))
+    if "trajectory" in tables:
+        rows["trajectory"] = _summaries(runs, _counts((1, 2, 3, 5), n_deletions))
+    if "quality" in tables:
+        row = _scores(data, run.snapshots[0], [], profile)
+        rows["quality"] = [row | {"n_iter": run.n_iter, "converged": run.converged}]
+    if "quality_after" in tables:
+        rows["quality_after"] = [
+            _scores(data, snapshot, ids[:count], profile) | {"n_deletions": count}
+            for count, snapshot in run.snapshots.items()
+        ]
+    return rows
+
+
+def audit(data: Workload, recipe: Recipe, n_deletions: int) -> Rows:
+    """Erase several ids in one request, and compare with a fresh fit."""
+    ids = data.requests(recipe.seed, n_deletions)
+    model = recipe.fit(data)
+    model.delete(ids)
+    difference = compare(Snapshot.of(model), Snapshot.of(recipe.fit(data, data.without(ids))))
+    return {"audit": [difference | {"n_requests": 1, "shortcut": recipe.method in SHORTCUTS}]}
+
+
+def compare(model: Snapshot, fresh: Snapshot) -> Row:
+    """How a model differs from the fresh fit. Bytes are compared, since 0.0 == -0.0."""
+    centers_equal = model.centers.tobytes() == fresh.centers.tobytes()
+    labels_equal = np.array_equal(model.labels, fresh.labels)
+    same_rows = len(model.labels) == len(fresh.labels)
+    return {
+        "centers_equal": centers_equal,
+        "labels_equal": labels_equal,
+        "exact": centers_equal and labels_equal,
+        "max_center_difference": np.abs(model.centers.astype(np.float64) - fresh.centers).max(),
+        "labels_differing": np.count_nonzero(model.labels != fresh.labels) if same_rows else np.nan,
+    }
+
+
+def sweep(
+    data: Workload, recipe: Recipe, profile: Profile, n_deletions: int, parameter: str, factor: float
+) -> Rows:
+    """Loss and cost with one parameter at `factor` times the paper's setting."""
+    row: Row = {}
+    if parameter != "reference":
+        value = heuristics(data)[parameter] * factor
+        row["value"] = max(1, int(value)) if parameter == "n_leaves" else value
+        recipe = replace(recipe, parameters=recipe.parameters | {parameter: row["value"]})
+    ids = data.requests(recipe.seed, n_deletions)
+    run = time_run(data, recipe, ids, allowed_seconds=profile.sweep_seconds)
+    fitted = run.snapshots[0]
+    row |= {"loss": _metrics.loss(data.X, fitted.centers), "nmi": _metrics.nmi(data, fitted.labels)}
+    if recipe.method == "qkmeans":
+        by_paper = run.by_papers_rule(run.fit_seconds).summary(n_deletions)
+        row["paper_amortized_seconds"] = by_paper["amortized_seconds"]
+    return {"sweep": [row | run.summary(n_deletions)]}
+
+
+def scaling(shape: tuple[int, int, int], method: str, seed: int, profile: Profile) -> Rows:
+    data = generated(shape)
+    ids = data.requests(seed, data.affordable_deletions(profile.scaling_deletions))
+    run = time_run(data, Recipe(method, PAPER_ITERATIONS, seed), ids, allowed_seconds=profile.scaling_seconds)
+    return {"scaling": [run.summary(len(ids))]}
+
+
+@lru_cache(maxsize=1)
+def generated(shape: tuple[int, int, int]) -> Workload:
+    return Workload.of(make_gaussian(*shape, seed=0))
+
+
+def _scores(data: Workload, model: Snapshot, erased: list, profile: Profile) -> dict[str, Any]:
+    return _metrics.scores(data, model.centers, model.labels, data.without(erased), profile.silhouette_rows)
+
+
+def _summaries(runs: dict[str, Run], counts: list[int]) -> list[Row]:
+    return [run.summary(count) | {"method": method} for method, run in runs.items() for count in counts]
+
+
+def _counts(leading_digits: tuple[int, ...], last: int) -> list[int]:
+    """Round numbers below `last`, such as 1, 10, 100, and then `last`."""
+    counts = [digit * 10**power for power in range(len(str(last))) for digit in leading_digits]
+    return [count for count in counts if count < last] + [last]

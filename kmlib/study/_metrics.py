@@ -1,0 +1,108 @@
+"""Loss, silhouette and NMI. The study scores every model itself, off the clock."""
+
+from contextlib import AbstractContextManager
+from functools import cache
+
+import numpy as np
+from sklearn.metrics import normalized_mutual_info_score
+from threadpoolctl import ThreadpoolController
+
+from ._workload import Workload
+
+_BLOCK = 512  # rows converted to float64 at a time
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _one_blas_thread() -> AbstractContextManager:
+    # BLAS may round differently with more threads, and scores must not depend on `jobs`.
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def loss(X: np.ndarray, centers: np.ndarray) -> float:
+    """Mean squared distance from a row to its nearest centre."""
+    centers = np.asarray(centers, dtype=np.float64)
+    origin = np.median(centers, axis=0)  # ranking by dot products needs coordinates near zero
+    centers = centers - origin
+    half_norms = 0.5 * np.square(centers).sum(axis=1)
+    total = 0.0
+    with _one_blas_thread():
+        for start in range(0, len(X), _BLOCK):
+            rows = X[start : start + _BLOCK] - origin
+            rows -= centers[np.argmax(rows @ centers.T - half_norms, axis=1)]
+            total += float(np.vdot(rows, rows))
+    return total / len(X)
+
+
+class Silhouette:
+    """The distances within one random sample of rows, computed once to score many labelings."""
+
+    def __init__(self, X: np.ndarray, sample_size: int) -> None:
+        self.sample = np.sort(np.random.RandomState(0).permutation(len(X))[:sample_size])
+        rows = X[self.sample].astype(np.float64)
+        rows -= np.median(rows, axis=0)
+        rows /= np.abs(rows).max() or 1.0  # the score ignores the unit, and float32 must hold it
+        norms = np.square(rows).sum(axis=1)
+        self._distances = np.empty((len(rows), len(rows)), dtype=np.float32)
+        with _one_blas_thread():
+            for start in range(0, len(rows), _BLOCK):
+                block, rest = slice(start, start + _BLOCK), slice(start, None)
+                scale = norms[block, None] + norms[rest]
+                squares = scale - 2 * (rows[block] @ rows[rest].T)
+                squares[squares < 1e-14 * scale] = 0  # rounding noise between equal rows
+                self._distances[block, rest] = np.sqrt(squares, out=squares)
+                self._distances[rest, block] = squares.T
+
+    def score(self, labels: np.ndarray, kept: np.ndarray) -> float:
+        """Mean silhouette of the sampled rows that are `kept`; `labels` covers the kept rows only."""
+        present = np.flatnonzero(kept[self.sample])
+        positions = (np.cumsum(kept) - 1)[self.sample[present]]
+        _, own, sizes = np.unique(labels[positions], return_inverse=True, return_counts=True)
+        if not 1 < len(sizes) < len(present):
+            return np.nan
+        members = np.zeros((len(self.sample), len(sizes)), dtype=np.float32)
+        members[present, own] = 1
+        with _one_blas_thread():
+            sums = (self._distances @ members)[present].astype(np.float64)
+        each = np.arange(len(present))
+        within = sums[each, own] / np.maximum(sizes[own] - 1, 1)
+        sums[each, own] = np.inf
+        between = (sums / sizes).min(axis=1)
+        widest = np.maximum(within, between)
+        counted = (sizes[own] > 1) & (widest > 0)  # the others score 0, by convention
+        return float(((between - within)[counted] / widest[counted]).sum() / len(present))
+
+
+_latest: dict[tuple, Silhouette] = {}
+
+
+def _silhouette_of(data: Workload, sample_size: int) -> Silhouette:
+    # One matrix takes 400 MB, so only the latest is kept. The plan goes set by set.
+    key = (data.key, sample_size)
+    if key not in _latest:
+        release_distances()
+        _latest[key] = Silhouette(data.X, sample_size)
+    return _latest[key]
+
+
+def release_distances() -> None:
+    _latest.clear()
+
+
+def nmi(data: Workload, labels: np.ndarray, kept: np.ndarray | slice = slice(None)) -> float:
+    """Agreement with the true classes, or NaN without them."""
+    return np.nan if data.y is None else float(normalized_mutual_info_score(data.y[kept], labels))
+
+
+def scores(
+    data: Workload, centers: np.ndarray, labels: np.ndarray, kept: np.ndarray, sample_size: int
+) -> dict[str, float]:
+    """All three scores of a model of the `kept` rows."""
+    return {
+        "loss": loss(data.X if kept.all() else data.X[kept], centers),
+        "silhouette": _silhouette_of(data, sample_size).score(labels, kept),
+        "nmi": nmi(data, labels, kept),
+    }

@@ -1,0 +1,145 @@
+"""Which runs a study consists of."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from . import _experiments
+from ._experiments import REPORT_DELETIONS
+from ._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS, Recipe
+from ._profiles import Profile
+from ._shortcuts import SHORTCUTS
+from ._tables import Row
+from ._tasks import Task
+from ._workload import Workload
+
+# (method, max_iter) of the untimed fits. The slow methods are scored from their timed fit instead.
+QUALITY = [
+    *(("kmeans", max_iter) for max_iter in (5, PAPER_ITERATIONS, REPORT_ITERATIONS, DEFAULT_ITERATIONS)),
+    ("weighted", REPORT_ITERATIONS),
+    ("qkmeans", PAPER_ITERATIONS),
+    ("dckmeans", PAPER_ITERATIONS),
+]
+
+# The timed runs by max_iter and method, each with the tables that it fills beside `deletion`.
+BENCHMARKS: dict[int, dict[str, tuple[str, ...]]] = {
+    PAPER_ITERATIONS: {
+        "kmeans": ("trajectory", "audit", "quality_after"),
+        "qkmeans": ("trajectory", "audit", "quality_after"),
+        "dckmeans": ("trajectory", "audit", "quality_after"),
+        "dckmeans_paper": ("trajectory", "audit"),
+        "kmeans_refit": ("trajectory",),
+        "sklearn_refit": ("trajectory",),
+    },
+    REPORT_ITERATIONS: {
+        "kmeans": ("audit",),
+        "weighted": ("audit",),
+        "kmeans_refit": (),
+        "weighted_refit": (),
+        "bisecting": ("quality",),
+        "gmm": ("quality",),
+    },
+    DEFAULT_ITERATIONS: {"kmeans": (), "kmeans_refit": (), "sklearn_refit": ()},
+}
+
+# (method, max_iter) of the audits that have no timed run to draw on. Each costs three fits.
+AUDITS = [("bisecting", 2), ("gmm", 2), *((name, PAPER_ITERATIONS) for name in SHORTCUTS)]
+
+# (method, parameter, multiple of the paper's setting, weight_leaves)
+SWEEPS = [
+    ("kmeans", "reference", 1.0, False),
+    *(("qkmeans", "epsilon", factor, False) for factor in (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)),
+    *(("qkmeans", "gamma", factor, False) for factor in (0.0, 1.0, 2.5, 5.0)),
+    *(("dckmeans", "n_leaves", *setting) for setting in product((0.25, 0.5, 1.0, 2.0, 4.0), (False, True))),
+]
+
+SCALING = ["kmeans", "qkmeans", "dckmeans", "bisecting", "gmm", "sklearn_refit"]
+
+
+def plan(profile: Profile, workloads: list[Workload]) -> list[Task]:
+    """Every run. Methods alternate within a seed, so that a drift in the machine's speed hits all alike."""
+    tasks: list[Task] = []
+    for data in workloads:
+        n_deletions = data.affordable_deletions(profile.n_deletions)
+        if n_deletions < 1:
+            raise ValueError(
+                f"{data.title} is too small for k={data.k}: deleting one id could leave fewer than "
+                f"{data.k} of its {len(data.X)} rows. Choose a smaller k."
+            )
+        for runs in (_untimed, _benchmarks, _sweeps):
+            tasks += runs(data, profile, n_deletions)
+    return tasks + list(_scaling(profile))
+
+
+def _keys(data: Workload, recipe: Recipe) -> Row:
+    run = {"method": recipe.method, "max_iter": recipe.max_iter, "seed": recipe.seed}
+    return {"dataset": data.name, "kind": data.kind, "n_rows": len(data.X)} | run
+
+
+def _facts(data: Workload, n_deletions: int) -> Row:
+    sizes = () if data.y is None else np.unique(data.y, return_counts=True)[1]
+    return {
+        "dataset": data.name,
+        "title": data.title,
+        "kind": data.kind,
+        "n_rows": len(data.X),
+        "n_features": data.X.shape[1],
+        "k": data.k,
+        "labelled": data.y is not None,
+        "class_sizes": " ".join(map(str, sizes)),
+        "n_ids": len(np.unique(data.ids)),
+        "n_deletions": n_deletions,
+        "digest": data.digest,
+        "notes": " ".join(data.notes),
+    }
+
+
+def _untimed(data: Workload, profile: Profile, n_deletions: int) -> Iterator[Task]:
+    yield Task(_experiments.describe, (data,), ("datasets",), _facts(data, n_deletions))
+    for seed in range(profile.replicates):
+        for method, max_iter in QUALITY:
+            recipe = Recipe(method, max_iter, seed)
+            yield Task(_experiments.quality, (data, recipe, profile), ("quality",), _keys(data, recipe))
+        recipe = Recipe("kmeans", DEFAULT_ITERATIONS, seed)
+        yield Task(_experiments.convergence, (data, recipe), ("convergence",), _keys(data, recipe))
+    count = min(REPORT_DELETIONS, n_deletions)
+    for method, max_iter in AUDITS:
+        recipe = Recipe(method, max_iter, 0)
+        keys = _keys(data, recipe) | {"n_deletions": count}
+        yield Task(_experiments.audit, (data, recipe, count), ("audit",), keys)
+
+
+def _benchmarks(data: Workload, profile: Profile, n_deletions: int) -> Iterator[Task]:
+    for (max_iter, methods), seed in product(BENCHMARKS.items(), range(profile.replicates)):
+        count = min(REPORT_DELETIONS, n_deletions) if max_iter == REPORT_ITERATIONS else n_deletions
+        for method, others in methods.items():
+            recipe, tables = Recipe(method, max_iter, seed), ("deletion", *others)
+            keys = _keys(data, recipe) | {"n_deletions": count}
+            yield Task(_experiments.benchmark, (data, recipe, profile, count, tables), tables, keys, True)
+
+
+def _sweeps(data: Workload, profile: Profile, n_deletions: int) -> Iterator[Task]:
+    count = min(profile.sweep_deletions, n_deletions)
+    for seed, (method, parameter, factor, weighted) in product(range(profile.sweep_replicates), SWEEPS):
+        recipe = Recipe(method, PAPER_ITERATIONS, seed, {"weight_leaves": True} if weighted else {})
+        keys = _keys(data, recipe) | {
+            "parameter": parameter,
+            "factor": factor,
+            "weight_leaves": weighted,
+            "heuristic": parameter != "reference" and factor == 1 and not weighted,
+        }
+        arguments = (data, recipe, profile, count, parameter, factor)
+        yield Task(_experiments.sweep, arguments, ("sweep",), keys, True)
+
+
+def _scaling(profile: Profile) -> Iterator[Task]:
+    base = dict(zip(("n_rows", "n_features", "k"), profile.scaling_base, strict=True))
+    axes = (profile.scaling_rows, profile.scaling_features, profile.scaling_clusters)
+    for axis, values in zip(base, axes, strict=True):
+        for value, seed, method in product(values, range(profile.scaling_replicates), SCALING):
+            shape = base | {axis: value}
+            keys = {"dataset": "gaussian", "kind": "synthetic", "axis": axis, "value": value, **shape}
+            keys |= {"method": method, "max_iter": PAPER_ITERATIONS, "seed": seed}
+            arguments = (tuple(shape.values()), method, seed, profile)
+            yield Task(_experiments.scaling, arguments, ("scaling",), keys, True)

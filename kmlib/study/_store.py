@@ -1,0 +1,130 @@
+"""The results folder: a manifest, one CSV per table, and under runs/ one file per finished run.
+
+Every file appears whole or not at all, and is checked against a hash when it is read.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from .._files import write_atomically
+from ._tables import Row, from_csv, to_csv
+from ._tasks import Finished
+
+_MANIFEST_PARTS = {"settings": dict, "tables": dict, "seconds": dict, "code": str}
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _to_json(value: Any) -> bytes:
+    return json.dumps(value, indent=1, default=lambda scalar: scalar.item()).encode() + b"\n"
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise OSError(
+            f"Could not write {path}: {error.strerror}. "
+            "Finished runs are kept, so fix this and run again to resume."
+        ) from error
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._manifest_path = folder / "manifest.json"
+        self._runs = folder / "runs"
+
+    def is_started(self) -> bool:
+        return self._manifest_path.exists()
+
+    def manifest(self) -> dict[str, Any]:
+        if not self.is_started():
+            raise FileNotFoundError(f"No results in {self.folder}. Give an output folder to measure them.")
+        with suppress(ValueError, KeyError, TypeError):
+            manifest = json.loads(self._manifest_path.read_bytes())
+            if all(isinstance(manifest[part], kind) for part, kind in _MANIFEST_PARTS.items()):
+                return manifest
+        raise ValueError(
+            f"{self._manifest_path} is damaged. Restore it, or delete its folder to measure again."
+        )
+
+    def require(self, conditions: dict[str, Any]) -> None:
+        """Refuse a folder that holds results from other conditions."""
+        if self.is_started():
+            manifest = self.manifest()
+            differing = [key for key, value in conditions.items() if manifest.get(key) != value]
+            problem = f"differ in {', '.join(differing)}" if differing else ""
+        else:
+            problem = "have no manifest" if self._runs.exists() or any(self.folder.glob("*.csv")) else ""
+        if problem:
+            raise ValueError(
+                f"Cannot resume: the results in {self.folder} {problem}. "
+                "Choose another output folder, or delete this one to measure again."
+            )
+
+    @contextmanager
+    def writing(self, conditions: dict[str, Any]) -> Iterator[None]:
+        """Hold the folder against other processes, and start its manifest if it is new."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise OSError(
+                f"Another run is measuring into {self.folder}. Wait, or choose another folder."
+            ) from None
+        with lock:
+            self.require(conditions)
+            if not self.is_started():
+                _write(self._manifest_path, _to_json(conditions | {"tables": {}, "seconds": {}}))
+            yield
+
+    def has_run(self, name: str) -> bool:
+        return (self._runs / f"{name}.json").exists()
+
+    def write_run(self, finished: Finished) -> None:
+        run = asdict(finished)
+        content = _to_json({"sha256": _sha256(_to_json(run)), "run": run})
+        _write(self._runs / f"{finished.name}.json", content)
+
+    def read_run(self, name: str) -> Finished:
+        path = self._runs / f"{name}.json"
+        with suppress(ValueError, KeyError, TypeError):
+            stored = json.loads(path.read_bytes())
+            if stored["sha256"] == _sha256(_to_json(stored["run"])) and stored["run"]["name"] == name:
+                return Finished(**stored["run"])
+        raise ValueError(f"{path} is damaged. Delete it, and only that run is measured again.")
+
+    def has_table(self, table: str) -> bool:
+        listed = self.is_started() and table in self.manifest()["tables"]
+        return listed and (self.folder / f"{table}.csv").exists()
+
+    def write_table(self, table: str, rows: list[Row], seconds: float) -> None:
+        # The hash goes first, so that an interruption leaves the table missing, not seemingly damaged.
+        content, manifest = to_csv(table, rows), self.manifest()
+        manifest["tables"][table] = _sha256(content)
+        manifest["seconds"][table] = round(seconds, 1)
+        _write(self._manifest_path, _to_json(manifest))
+        _write(self.folder / f"{table}.csv", content)
+
+    def read_table(self, table: str) -> pd.DataFrame:
+        path, hashes = self.folder / f"{table}.csv", self.manifest()["tables"]
+        if not self.has_table(table):
+            raise FileNotFoundError(f"{path} has not been measured. Finish the run that fills this folder.")
+        content = path.read_bytes().replace(b"\r\n", b"\n")  # Git may convert the committed line ends
+        if _sha256(content) != hashes[table]:
+            remedy = (
+                "Delete it, and it is rebuilt from the finished runs" if self._runs.exists() else "Restore it"
+            )
+            raise ValueError(f"{path} is damaged or was edited: its hash is not the manifest's. {remedy}.")
+        return from_csv(content)

@@ -1,0 +1,69 @@
+"""The result tables: their columns, and their form as CSV. docs/measuring.md explains each column."""
+
+import io
+from typing import Any
+
+import pandas as pd
+
+Row = dict[str, Any]
+Rows = dict[str, list[Row]]  # by table
+
+_RUN = "dataset kind n_rows method max_iter seed"
+_SCORES = "loss silhouette nmi"
+_COST = (
+    "n_deletions n_timed projected fit_seconds amortized_seconds median_seconds p99_seconds "
+    "unchanged updated refits"
+)
+COLUMNS = {
+    table: [*columns.split(), "warning", "error"]
+    for table, columns in {
+        "datasets": "dataset title kind n_rows n_features k labelled class_sizes n_ids n_deletions "
+        "epsilon n_leaves digest notes",
+        "quality": f"{_RUN} {_SCORES} n_iter converged",
+        "convergence": f"{_RUN} parameter tol loss n_iter converged",
+        "deletion": f"{_RUN} {_COST} seeds_deleted rechecked n_iter",
+        "trajectory": f"{_RUN} n_deletions amortized_seconds projected",
+        "quality_after": f"{_RUN} n_deletions {_SCORES}",
+        "audit": f"{_RUN} shortcut n_deletions n_requests centers_equal labels_equal exact "
+        "max_center_difference labels_differing",
+        "sweep": f"{_RUN} parameter value factor weight_leaves heuristic loss nmi {_COST} "
+        "paper_amortized_seconds",
+        "scaling": f"{_RUN} axis value n_features k {_COST}",
+    }.items()
+}
+EXPERIMENTS = tuple(COLUMNS)
+
+_TEXT = {"dataset", "title", "kind", "method", "class_sizes", "digest", "notes", "parameter", "axis"}
+_TEXT |= {"warning", "error"}
+_FLAGS = {"labelled", "converged", "projected", "shortcut", "weight_leaves", "heuristic"}
+_FLAGS |= {"centers_equal", "labels_equal", "exact"}
+
+# A spreadsheet runs a cell that starts like a formula, and titles are users' file names.
+_NEEDS_APOSTROPHE = tuple("=+-@\t'")
+
+
+def _cell(row: Row, column: str) -> Any:
+    if column in _TEXT:
+        text = " ".join(row.get(column, "").splitlines())
+        return f"'{text}" if text.startswith(_NEEDS_APOSTROPHE) else text
+    return bool(row.get(column)) if column in _FLAGS else row.get(column)
+
+
+def to_csv(table: str, rows: list[Row]) -> bytes:
+    cells = [[_cell(row, column) for column in COLUMNS[table]] for row in rows]
+    frame = pd.DataFrame(cells, columns=COLUMNS[table], dtype=object)
+    return frame.to_csv(index=False, lineterminator="\n").encode(errors="replace")
+
+
+def _value(text: str, column: str) -> str | bool | float:
+    if column in _TEXT:
+        return text.removeprefix("'")
+    if column in _FLAGS:
+        return text == "True"
+    return int(text) if text.isdigit() else float(text or "nan")
+
+
+def from_csv(content: bytes) -> pd.DataFrame:
+    # Typed by column, not guessed: a title such as "NA" stays text, and every float comes back exactly.
+    cells = pd.read_csv(io.BytesIO(content), dtype=str, na_filter=False)
+    return pd.DataFrame({column: [_value(text, column) for text in cells[column]] for column in cells})

@@ -1,0 +1,116 @@
+"""Running the planned work: untimed runs through joblib, timed ones alone in this process."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import joblib
+import numba
+from threadpoolctl import threadpool_limits
+
+from ._manifest import code_hash
+from ._tables import Row, Rows
+
+_NAMING_KEYS = (
+    "dataset",
+    "method",
+    "max_iter",
+    "seed",
+    "parameter",
+    "factor",
+    "weight_leaves",
+    "axis",
+    "value",
+)
+_CONNECT_SECONDS = 10
+
+# Warning filters, BLAS limits and Numba's pool belong to the process, and a Dask worker has many threads.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Task:
+    """One run, the unit of resuming: `function(*arguments)` fills `tables`, and `keys` go in every row."""
+
+    function: Callable[..., Rows]
+    arguments: tuple
+    tables: tuple[str, ...]
+    keys: Row
+    timed: bool = False
+
+    @property
+    def name(self) -> str:
+        parts = [str(self.keys[key]) for key in _NAMING_KEYS if key in self.keys]
+        return "-".join([self.function.__name__, *parts])
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The rows of a run, and how long the whole of it took."""
+
+    name: str
+    rows: Rows
+    seconds: float
+
+
+def execute(task: Task, expected_code: str) -> Finished:
+    """Make the run. If it fails, each of its tables gets one row with the reason."""
+    if code_hash() != expected_code:
+        raise ValueError("A worker has another version of kmlib. Install the same one on every worker.")
+    with _ONE_AT_A_TIME, warnings.catch_warnings(record=True, action="always") as caught:
+        start = perf_counter()
+        try:
+            rows, error = task.function(*task.arguments), ""
+        except Exception as failure:
+            rows, error = {table: [{}] for table in task.tables}, f"{type(failure).__name__}: {failure}"
+        seconds = perf_counter() - start
+    # Other categories are about the process, such as compiling, and would differ on resuming.
+    warned = {
+        str(each.message) for each in caught or () if issubclass(each.category, (UserWarning, RuntimeWarning))
+    }
+    remarks = {"warning": " ".join(" ".join(sorted(warned)).split()), "error": " ".join(error.split())}
+    labelled = {table: [task.keys | row | remarks for row in rows[table]] for table in task.tables}
+    return Finished(task.name, labelled, seconds)
+
+
+def run_all(tasks: list[Task], jobs: int, scheduler: str | None, keep: Callable[[Finished], None]) -> None:
+    """Hand each run to `keep` as it ends. No timed run starts before the last untimed one has ended."""
+    untimed = [joblib.delayed(execute)(task, code_hash()) for task in tasks if not task.timed]
+    if untimed:
+        with _backend(jobs, scheduler):
+            for finished in joblib.Parallel(batch_size=1, return_as="generator_unordered")(untimed):
+                keep(finished)
+    with threadpool_limits(numba.get_num_threads()):  # scikit-learn and BLAS get as many threads as we do
+        for task in tasks:
+            if task.timed:
+                keep(execute(task, code_hash()))
+
+
+@contextmanager
+def _backend(jobs: int, scheduler: str | None) -> Iterator[None]:
+    with ExitStack() as stack:
+        if scheduler is None:
+            stack.enter_context(joblib.parallel_config(n_jobs=jobs))
+        else:
+            client = stack.enter_context(_connect(scheduler))
+            stack.enter_context(joblib.parallel_config("dask", n_jobs=-1, client=client))
+        yield
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError(
+            "A scheduler needs Dask. Install it with: pip install 'dask[distributed]'"
+        ) from error
+    try:
+        return Client(scheduler, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise OSError(
+            f"No Dask scheduler answers at {scheduler}. Check the address, as tcp://HOST:PORT."
+        ) from error

@@ -1,0 +1,121 @@
+"""The protocol and its arithmetic, on a clock that the tests move themselves."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from study_support import workload
+
+from kmlib.study import _methods, _timing
+from kmlib.study._methods import Method, Recipe
+from kmlib.study._timing import Request, Run, time_run
+
+
+def run_of(seconds, outcomes):
+    return Run(10.0, 3, True, False, {}, list(map(Request, seconds, outcomes)))
+
+
+def test_amortized_time_counts_the_fit_and_only_the_requests_covered():
+    run = run_of([1, 2, 3, 10], ["unchanged", "updated", "updated", "refit"])
+    whole = run.summary(4)
+    assert (whole["amortized_seconds"], whole["median_seconds"], whole["projected"]) == (6.5, 2.5, False)
+    assert (whole["unchanged"], whole["updated"], whole["refits"]) == (1, 2, 1)
+    assert whole["p99_seconds"] == pytest.approx(9.79)
+    assert (run.summary(2)["amortized_seconds"], run.summary(2)["refits"]) == (6.5, 0)
+    assert run.summary(1)["amortized_seconds"] == 11
+
+
+def test_a_projection_is_marked_and_does_not_repeat_the_first_request():
+    summary = run_of([50, 1, 3], ["updated"] * 3).summary(10)
+    assert summary["amortized_seconds"] == (10 + 54 + 7 * 2) / 10
+    assert (summary["projected"], summary["n_timed"]) == (True, 3)
+
+
+def test_the_papers_rule_charges_a_fit_for_every_changed_step():
+    summary = run_of([1, 2, 3], ["unchanged", "updated", "refit"]).by_papers_rule(7.0).summary(3)
+    assert summary["amortized_seconds"] == (10 + 1 + 7 + 7) / 3
+    assert (summary["updated"], summary["refits"], summary["projected"]) == (0, 2, True)
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Registers methods whose fit takes 8 s, `delete` 1 s, and reading the centres 0.5 s."""
+    clock, fits = [0.0], []
+
+    class Model:
+        n_iter_, labels_, seed_ids_ = 1, np.zeros(1), np.array([4])
+
+        def __init__(self, k, **parameters):
+            pass
+
+        def fit(self, X, ids):
+            clock[0] += 8
+            fits.append(ids)
+            return self
+
+        def delete(self, id_):
+            clock[0] += 1
+            return SimpleNamespace(outcome="updated")
+
+        @property
+        def cluster_centers_(self):
+            clock[0] += 0.5
+            return np.zeros((1, 1))
+
+    monkeypatch.setattr(_timing, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(_timing, "_warm", set())
+    monkeypatch.setitem(_methods.METHODS, "deleting", Method(Model))
+    monkeypatch.setitem(_methods.METHODS, "refitting", Method(Model, always_refits=True, deletes=False))
+    return fits
+
+
+def test_reading_the_centres_is_on_the_clock_and_warm_up_and_snapshots_are_not(fits):
+    run = time_run(workload(), Recipe("deleting", 10, 0), [3, 4, 5], snapshots=[1, 3])
+    assert len(fits) == 2
+    assert (run.fit_seconds, [request.seconds for request in run.requests]) == (8, [1.5] * 3)
+    assert list(run.snapshots) == [0, 1, 3]
+    assert run.summary(3)["seeds_deleted"] == 1
+
+
+def test_a_run_stops_when_its_time_is_up(fits):
+    run = time_run(workload(), Recipe("deleting", 10, 0), list(range(50)), allowed_seconds=6)
+    assert len(run.requests) == 5
+
+
+@pytest.mark.parametrize("allowed, n_timed, n_refits", [(1000, 10, 10), (30, 3, 3), (5, 1, 0)])
+def test_a_refitting_method_is_timed_on_the_remaining_rows_and_projected(fits, allowed, n_timed, n_refits):
+    run = time_run(workload(), Recipe("refitting", 10, 0), list(range(50)), allowed_seconds=allowed)
+    summary = run.summary(50)
+    assert (summary["n_timed"], summary["refits"], summary["projected"]) == (n_timed, 50, True)
+    assert summary["amortized_seconds"] == 51 * 8 / 50
+    assert [ids.tolist() for ids in fits[1:]] == [list(range(first, 300)) for first in range(n_refits + 1)]
+
+
+def test_requests_are_distinct_seeded_and_share_their_start():
+    data = workload()
+    assert len(set(data.requests(0, 60))) == 60
+    assert data.requests(0, 10) == data.requests(0, 60)[:10] != data.requests(1, 10)
+
+
+@pytest.mark.parametrize(
+    "n_rows, k, ids, expected",
+    [
+        (5000, 3, None, 100),
+        (100, 3, None, 20),
+        (4, 3, None, 1),
+        (100, 98, None, 2),
+        (3, 3, None, 0),
+        (100, 3, np.arange(100) // 4, 5),
+        (100, 3, [0] * 98 + [1, 2], 0),
+    ],
+)
+def test_small_tables_get_fewer_requests(n_rows, k, ids, expected):
+    assert workload(n_rows, k, ids).affordable_deletions(100) == expected
+
+
+def test_a_row_keeps_its_weight_when_others_go():
+    data = workload()
+    recipe, kept = Recipe("weighted", 10, 0), data.without([0, 7])
+    weights = recipe.prepare(data).keywords["sample_weight"]
+    assert weights.min() > 0 and weights.max() <= 1 and weights.std() > 0.2
+    np.testing.assert_array_equal(recipe.prepare(data, kept).keywords["sample_weight"], weights[kept])
