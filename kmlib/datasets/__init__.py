@@ -2,14 +2,19 @@
 
 from ._builtin import make_gaussian
 from ._dataset import Dataset
+from ._fetch import fetch
 from ._load import DatasetStatus, MissingDatasetError, data_home, load_dataset, status
+from ._table import Table, read_table
 
 __all__ = [
     "Dataset",
     "DatasetStatus",
     "MissingDatasetError",
+    "Table",
     "data_home",
+    "fetch",
     "load_dataset",
     "make_gaussian",
+    "read_table",
     "status",
 ]

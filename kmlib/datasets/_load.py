@@ -49,12 +49,12 @@ def load_dataset(name: str) -> Dataset:
         return BUILT_IN[name]()
     entry, folder = PUBLIC_SETS[name], data_home() / name
     try:
-        dataset = read_whole(entry, folder)
-        if dataset is None and is_complete(SAMPLE, folder):
+        dataset = _read_whole(entry, folder)
+        if dataset is None and _is_complete(SAMPLE, folder):
             dataset = _read_checked(entry, SAMPLE, folder)
     except ValueError as error:
         raise ValueError(
-            f"{folder} does not hold the {entry.title} set: {error}; `kmlib data fetch {name}` gets a good copy"
+            f"{folder} does not hold the {entry.title} set: {error}; run `kmlib data fetch {name}`"
         ) from error
     if dataset is None:
         raise MissingDatasetError(
@@ -107,28 +107,28 @@ def _how_to_get(entry: PublicSet, folder: Path) -> str:
     return advice
 
 
-def is_complete(source: Source, folder: Path) -> bool:
+def _is_complete(source: Source, folder: Path) -> bool:
     return all((folder / file).is_file() for file in source.files)
 
 
-def read_whole(entry: PublicSet, folder: Path) -> Dataset | None:
+def _read_whole(entry: PublicSet, folder: Path) -> Dataset | None:
     """Read the whole set from its files or its archive, or return None if neither is in `folder`."""
-    if entry.archive and (folder / entry.archive.file).is_file() and not _first_source(entry, folder):
+    if entry.archive and (folder / entry.archive.file).is_file() and not first_source(entry, folder):
         with tempfile.TemporaryDirectory() as scratch:  # the data folder may be read-only
             entry.archive.unpack(folder / entry.archive.file, Path(scratch))
             return read_unpacked(entry, Path(scratch))
-    return read_unpacked(entry, folder) if _first_source(entry, folder) else None
+    return read_unpacked(entry, folder) if first_source(entry, folder) else None
 
 
 def read_unpacked(entry: PublicSet, folder: Path) -> Dataset:
-    source = _first_source(entry, folder)
+    source = first_source(entry, folder)
     if source is None:
         raise ValueError(f"the archive does not hold all of {', '.join(entry.sources[-1].files)}")
     return _read_checked(entry, source, folder)
 
 
-def _first_source(entry: PublicSet, folder: Path) -> Source | None:
-    return next((source for source in entry.sources if is_complete(source, folder)), None)
+def first_source(entry: PublicSet, folder: Path) -> Source | None:
+    return next((source for source in entry.sources if _is_complete(source, folder)), None)
 
 
 def _read_checked(entry: PublicSet, source: Source, folder: Path) -> Dataset:

@@ -1,0 +1,129 @@
+"""Find the table in a text file or a sheet: its header, and the titles and totals around it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ._cells import INTEGER, MISSING, is_number, name_key, quote
+from ._formats import Grid
+
+_SAMPLE_ROWS = 200
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal)\s*:?", re.IGNORECASE)
+
+
+def find_table(grid: Grid, wanted: Sequence[str]) -> Grid:
+    """Return the grid with names and data rows only, and a note on every other row that held anything."""
+    filled = (grid.cells != "").astype(bool)
+    cells = grid.cells.loc[filled.any(axis=1), filled.any(axis=0)]
+    if cells.empty:
+        raise ValueError("the file is empty")
+    top = cells.head(_SAMPLE_ROWS).astype(object)
+    header, start = _find_start(top, wanted)
+    body = cells.loc[start:]
+    end = _find_end(body)
+    notes = [
+        f"Row {row} is skipped as {reason}: {quote(' '.join(filter(None, cells.loc[row])))}."
+        for reason, rows in (
+            ("a title", cells.index[cells.index < (header or start)]),
+            ("a total or a footnote", body.index[end:]),
+        )
+        for row in rows
+    ]
+    body = body.iloc[:end]
+    if body.empty:
+        raise ValueError("there are no rows below the header")
+    if n_empty := body.index[-1] - body.index[0] + 1 - len(body):
+        notes.append(f"Empty rows within the table are skipped ({n_empty:,}).")
+    if header is None:
+        notes.append(f"There is no header: row {start} holds numbers, and is read as data.")
+    names = {column: cells.at[header, column] if header else "" for column in cells}
+    used = filled.loc[body.index, cells.columns]
+    last = max(column for column in cells if (names[column] if header else used[column].mean() >= 0.5))
+    if (beyond := used.loc[:, last + 1 :]).any(axis=None):
+        row = beyond.any(axis=1).idxmax()
+        column = beyond.loc[row].idxmax()
+        raise ValueError(
+            f"row {row}, column {column}: {quote(cells.at[row, column])} lies beyond the last column; "
+            "name that column, or look for a stray separator or an unquoted decimal comma"
+        )
+    names = {column: name for column, name in names.items() if name or used[column].any()}
+    return replace(grid, cells=body[list(names)], names=names, notes=grid.notes + notes)
+
+
+def _find_start(top: pd.DataFrame, wanted: Sequence[str]) -> tuple[int | None, int]:
+    """Return the number of the header row, if there is one, and of the first row that may hold data.
+
+    A doubtful row counts as data, where a fault in it is reported, and never as a title.
+    """
+    filled, numbers = top != "", top.map(is_number)
+    words = filled & ~numbers & ~top.map(lambda cell: re.fullmatch(MISSING, cell) is not None)
+    lower = top.index[len(top) // 2 :]  # clear of titles
+    numeric = numbers.loc[lower].any() & (numbers.loc[lower].sum() >= words.loc[lower].sum())
+    width = int((filled.loc[lower].mean() >= 0.5).sum())
+    # Export details such as "Rows, 120" fill two cells at most.
+    like_data = numbers.loc[:, numeric].any(axis=1) & (filled.sum(axis=1) > min(2, width - 1))
+    if not like_data.any():
+        return top.index[0], top.index[0] + 1  # the caller reports that no column holds numbers
+    first = like_data.idxmax()
+    if _is_header_with_numbers(top.loc[first:], numeric, wanted):
+        return first, first + 1
+
+    above = top.index[top.index < first]
+    n_names = top.where(words).loc[above].nunique(axis=1)[~numbers.loc[above, numeric].any(axis=1)]
+    # One name is a title, unless it stands over the table's only column, or the only one beside an index.
+    lone_name = (width == 1) | ((width == 2) & filled.iloc[:, -1] & ~filled.iloc[:, 0])
+    n_names = n_names[n_names >= 2 - lone_name[n_names.index]]
+    if n_names.empty:
+        titles = (filled.sum(axis=1) == 1) & words.any(axis=1)
+        return None, titles.idxmin()
+    # The fullest row is the header. Of two such rows in a run the second stays, for it may be faulty data.
+    fullest = n_names.index[n_names == n_names.max()]
+    header = max(row for row in fullest if row - 1 not in fullest)
+    below = above[above > header]
+    if len(below) and (units := words.loc[below[0]] & numeric).any():
+        raise ValueError(
+            f"row {below[0]}, column {units.idxmax()}: {quote(top.at[below[0], units.idxmax()])} is not a "
+            "number; if this row holds units or is a second header, remove it"
+        )
+    return header, header + 1
+
+
+def _is_header_with_numbers(rows: pd.DataFrame, numeric: pd.Series, wanted: Sequence[str]) -> bool:
+    """Tell whether the first row names its columns by years, or 0, 1, 2 as pandas does."""
+    first = rows.iloc[0]
+    if any(name_key(cell) in map(name_key, wanted) and not is_number(cell) for cell in first):
+        return True
+    counted = [column for column, cell in first.items() if re.fullmatch(INTEGER, cell)]
+    values = np.array([float(first[column]) for column in counted])
+    if len(values) < 2 or (np.diff(values) != 1).any() or not (values[0] == 0 or 1900 <= values[0] <= 2100):
+        return False
+    others = first[numeric].drop(counted, errors="ignore")
+    if others.map(is_number).any():
+        return False
+    fractions_below = rows.iloc[1:][counted].map(lambda cell: "." in cell or "," in cell).any(axis=None)
+    if len(others) or fractions_below:
+        return True
+    raise ValueError(
+        f"row {rows.index[0]}, column {counted[0]}: {', '.join(first[counted][:3])} could be column names or "
+        "data; give the table a header of words"
+    )
+
+
+def _find_end(body: pd.DataFrame) -> int:
+    """Return how many rows are left without footnotes and a closing row of totals."""
+    end = len(body)
+    for position in range(len(body) - 1, 0, -1):
+        texts = list(filter(None, body.iloc[position]))
+        if len(texts) > 1 or is_number(texts[0]) or body.shape[1] == 1:
+            break
+        # A lone text cell may also be a row that was cut short, so a footnote must stand apart.
+        if body.index[position] - body.index[position - 1] > 1 or texts[0].startswith(("#", "```")):
+            end = position
+    if end > 1:
+        for column, cell in body.iloc[end - 1].items():
+            if _TOTAL.fullmatch(cell) and (body[column] == cell).sum() == 1:
+                return end - 1
+    return end
