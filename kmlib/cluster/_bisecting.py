@@ -1,0 +1,107 @@
+"""Bisecting k-means."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._base import Fit, check_integer
+from ._centroids import Centroids, SeededRun
+from ._keyed import SPLIT
+from ._points import Points
+from ._rows import Rows
+from ._run import assign, loss
+from ._update import Rule, has_lower_loss
+
+
+class _Split(NamedTuple):
+    centres: np.ndarray
+    sums: np.ndarray
+    sides: np.ndarray
+    n_iter: int
+    converged: bool
+
+
+def _best_split(rows: Rows, members: np.ndarray, n_parts: int, rule: Rule, purposes: range) -> _Split:
+    best = None
+    for purpose in purposes:
+        run = SeededRun(rows, members, n_parts, rule, purpose)
+        sides, sums = run.final_partition()
+        if best is None or has_lower_loss(run.centres, sums, best.centres, best.sums):
+            best = _Split(run.centres, sums, sides, run.n_iter, run.converged)
+    assert best is not None
+    return best
+
+
+class BisectingKMeans(Centroids):
+    """Splits the cluster with the largest loss in two, until there are `n_clusters`. Deletion refits.
+
+    `predict` descends the tree of splits, so a row's centre is not always its nearest one. `n_iter_` is
+    that of the longest chosen split.
+
+    Parameters
+    ----------
+    n_clusters : number of centres.
+    n_trials : 2-means runs for each split, of which the one with the lowest loss is kept.
+    max_iter : the most iterations in each run.
+    random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+    """
+
+    def __init__(
+        self, n_clusters: int = 8, *, n_trials: int = 5, max_iter: int = 300, random_state: Any = None
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_trials = n_trials
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
+        return {
+            "n_clusters": int(self.n_clusters),
+            "n_trials": check_integer("n_trials", self.n_trials),
+            "max_iter": check_integer("max_iter", self.max_iter),
+        }
+
+    def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
+        k, n_trials = params["n_clusters"], params["n_trials"]
+        rule, weights = Rule(params["max_iter"], seed=params["random_state"]), rows.data.weights
+        members = rows.members()
+        clusters = [members[weights[members] > 0] if len(weights) else members]
+        centres, losses = np.zeros((k, rows.data.X.shape[1]), rows.data.X.dtype), np.zeros(k)
+        splits, parents = [], []
+        for new in range(1, k):
+            parent, first = int(losses[:new].argmax()), SPLIT + (new - 1) * n_trials
+            split = _best_split(rows, clusters[parent], 2, rule, range(first, first + n_trials))
+            halves = [clusters[parent][split.sides == side] for side in (0, 1)]
+            clusters[parent], centres[[parent, new]] = halves[0], split.centres
+            clusters.append(halves[1])
+            for label in (parent, new):
+                part = clusters[label]
+                losses[label] = (
+                    loss(rows, part, centres, np.full(len(part), label, np.int32)) if len(part) else -1
+                )
+            splits.append(split._replace(sides=np.empty(0)))
+            parents.append(parent)
+        runs = splits or [_best_split(rows, clusters[0], 1, rule, range(SPLIT, SPLIT + 1))]
+        pairs = np.array([rows.trimmed(split.centres) for split in splits], centres.dtype)
+        fit = Fit(
+            {
+                "centres": rows.trimmed(centres if splits else runs[0].centres),
+                "n_iter": np.array(max(run.n_iter for run in runs), np.int64),
+                "converged": np.array(all(run.converged for run in runs)),
+                "split_parents": np.array(parents, np.int64),
+                "split_centres": pairs.reshape(k - 1, 2, rows.data.n_features),
+            }
+        )
+        if not all(map(len, clusters)):
+            fit.n_distinct = len(np.unique(rows.data.X[np.concatenate(clusters)], axis=0))
+        return fit
+
+    def _label(self, rows: Points) -> np.ndarray:
+        summary, members = self._summary(), rows.members()
+        labels = np.zeros(len(members), np.int32)
+        for new, (parent, pair) in enumerate(
+            zip(summary["split_parents"], summary["split_centres"], strict=True), 1
+        ):
+            inside = np.flatnonzero(labels == parent)
+            labels[inside[assign(rows, members[inside], rows.padded(pair)) == 1]] = new
+        return labels

@@ -1,0 +1,113 @@
+"""What the four k-means estimators share: prediction and loss from their centres, and a replayable fit."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from ._base import Deletable, Fit, Outcome, Summary
+from ._keyed import SEEDING
+from ._points import NO_WEIGHTS, Points
+from ._rows import Rows, as_weights
+from ._run import Run, assign, choose_seeds, loss
+from ._update import Rule
+
+
+class SeededRun(Run):
+    """A run from k-means++ seeds."""
+
+    def __init__(
+        self, points: Points, members: np.ndarray, k: int, rule: Rule, purpose: int = SEEDING
+    ) -> None:
+        self.seeds, self.n_distinct = choose_seeds(points, members, k, rule.seed, purpose)
+        self._seed_set = set(self.seeds.tolist())
+        super().__init__(points, members, points.data.X[self.seeds], rule)
+
+    def starts_from(self, rows: np.ndarray) -> bool:
+        """Whether one of the rows is a seed. If none is, the other rows give the same seeds."""
+        return not self._seed_set.isdisjoint(rows.tolist())
+
+
+def run_summary(run: Run) -> Summary:
+    return {
+        "centres": run.points.trimmed(run.centres),
+        "n_iter": np.array(run.n_iter, np.int64),
+        "converged": np.array(run.converged),
+    }
+
+
+class ReplayFit(Fit):
+    """One run over all rows, which deletes by replay unless a seed goes."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.n_distinct = run.n_distinct if isinstance(run, SeededRun) else None
+
+    def summary(self) -> Summary:
+        seeds = self.run.seeds if isinstance(self.run, SeededRun) else np.empty(0, np.int64)
+        places = self.run.points.members().searchsorted(seeds.astype(np.int32))
+        return run_summary(self.run) | {"seed_rows": places.astype(np.int64)}
+
+    def centres(self) -> np.ndarray:
+        return self.run.points.trimmed(self.run.centres)
+
+    def forget(self, rows: np.ndarray) -> Outcome:
+        if isinstance(self.run, SeededRun) and self.run.starts_from(rows):
+            return "refit"
+        return "updated" if self.run.forget(rows) else "unchanged"
+
+
+class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):
+    """A deletable clustering that is described by its centres."""
+
+    def _label(self, rows: Points) -> np.ndarray:
+        return assign(rows, rows.members(), rows.padded(self.cluster_centers_))
+
+    def _loss(self, points: Points, labels: np.ndarray) -> float:
+        return loss(points, points.members(), points.padded(self.cluster_centers_), labels)
+
+    def _points(self, X: Any, sample_weight: Any = None) -> Points:
+        real = self._current().rows.data.X.dtype
+        X = self._matrix(X)
+        weights = NO_WEIGHTS if sample_weight is None else as_weights(sample_weight, len(X))
+        return Points(X.astype(np.promote_types(X.dtype, real), copy=False), weights)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The cluster of each row of X."""
+        return self._label(self._points(X))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of squared distances from the rows of X to their centres."""
+        points = self._points(X, sample_weight)
+        return -self._loss(points, self._label(points))
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The distance from each row of X to each centre, shape (n_rows, n_clusters)."""
+        from scipy.spatial.distance import cdist
+
+        centres, X = self.cluster_centers_, self._matrix(X, finite=True)
+        return cdist(X, centres).astype(X.dtype, copy=False)
+
+    def fit_transform(
+        self, X: Any, y: Any = None, *, ids: Any = None, sample_weight: Any = None
+    ) -> np.ndarray:
+        """Fit, and return `transform(X)`."""
+        return self.fit(X, y, ids=ids, sample_weight=sample_weight).transform(X)
+
+    @property
+    def inertia_(self) -> float:
+        """The weighted sum of squared distances from the remaining rows to their centres."""
+
+        def compute(rows: Rows) -> float:
+            return self._loss(rows, self.labels_)
+
+        return self._cached("inertia", compute)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,186 @@
+"""DC-k-means (Ginart et al. 2019)."""
+
+from typing import Any
+
+import numpy as np
+
+from ._base import Fit, Outcome, Summary, check_integer
+from ._centroids import Centroids, SeededRun, run_summary
+from ._exact import MASS, exact_sum
+from ._keyed import ROOT, fill_keys, fill_leaves
+from ._points import NO_WEIGHTS, Points
+from ._rows import Rows
+from ._update import Rule
+
+
+def auto_leaves(n_rows: int) -> int:
+    """n^0.3 rounded to a power of two, in integers, so that no platform's logarithm decides a tie."""
+    return 2 ** (((n_rows**3).bit_length() + 4) // 10)
+
+
+def _n_leaves(rows: Rows, params: dict[str, Any]) -> int:
+    return auto_leaves(rows.n_weighted) if params["n_leaves"] == "auto" else params["n_leaves"]
+
+
+def _leaves(rows: Rows, seed: int, n_leaves: int) -> np.ndarray:
+    leaves = np.empty(len(rows.keys), np.uint16)
+    fill_leaves(rows.keys, seed, n_leaves, leaves)
+    return leaves
+
+
+class _TreeFit(Fit):
+    """A run for each leaf, and a root run on what the leaves pass on: k slots for each."""
+
+    def __init__(self, rows: Rows, params: dict[str, Any]) -> None:
+        self._rows, self._params, self._k = rows, params, params["n_clusters"]
+        self._rule = Rule(params["max_iter"], seed=params["random_state"])
+        n_leaves, members = _n_leaves(rows, params), rows.members()
+        if len(rows.data.weights):
+            members = members[rows.data.weights[members] > 0]
+        self._leaves = _leaves(rows, self._rule.seed, n_leaves)
+        leaves = self._leaves[members]
+        ends = np.bincount(leaves, minlength=n_leaves).cumsum()
+        self._members = np.split(members[leaves.argsort(kind="stable")], ends[:-1])
+        self._runs: list[SeededRun | None] = [None] * n_leaves
+        slots = n_leaves * self._k
+        self._passed = np.zeros((slots, rows.data.n_features), rows.data.X.dtype)
+        self._masses, self._filled = np.zeros(slots), np.zeros(slots, np.bool_)
+        self._keys = np.empty(slots, np.uint64)
+        fill_keys(np.arange(slots), np.empty(0, np.int64), self._keys)
+        for leaf in range(n_leaves):
+            self._fit_leaf(leaf)
+        self._fit_root()
+
+    def _fit_leaf(self, leaf: int) -> None:
+        data, members = self._rows.data, self._members[leaf]
+        members = self._members[leaf] = members[data.alive[members]]
+        self._runs[leaf] = (
+            SeededRun(self._rows, members, self._k, self._rule) if len(members) >= self._k else None
+        )
+        self._pass_on(leaf)
+
+    def _pass_on(self, leaf: int) -> None:
+        """Hand the root a leaf's centres, or its rows when it has fewer than k."""
+        data, run, first = self._rows.data, self._runs[leaf], leaf * self._k
+        slots = slice(first, first + self._k)
+        if run is not None:
+            self._passed[slots], self._filled[slots] = run.centres[:, : data.n_features], True
+            if self._params["weight_leaves"]:
+                self._masses[slots] = [exact_sum(limbs) for limbs in run.last_sums()[:, :, MASS].copy()]
+            return
+        members = self._members[leaf]
+        members = members[self._rows.keys[members].argsort()]
+        self._passed[slots], self._masses[slots], self._filled[slots] = 0, 0, False
+        used = slice(first, first + len(members))
+        self._passed[used], self._filled[used] = data.X[members, : data.n_features], True
+        self._masses[used] = data.weights[members] if len(data.weights) else 1.0
+
+    def _fit_root(self) -> None:
+        points = Points(self._passed, self._masses.copy() if self._params["weight_leaves"] else NO_WEIGHTS)
+        points.keys = self._keys
+        members = self._filled.nonzero()[0].astype(np.int32)
+        self._root = SeededRun(points, members, self._k, self._rule, ROOT)
+        self.n_distinct = self._root.n_distinct
+
+    def forget(self, rows: np.ndarray) -> Outcome:
+        if _n_leaves(self._rows, self._params) != len(self._runs):
+            return "refit"
+        weights = self._rows.data.weights
+        if len(weights) and not len(rows := rows[weights[rows] > 0]):
+            return "unchanged"
+        leaves = self._leaves[rows]
+        for leaf in set(leaves.tolist()):
+            run, gone = self._runs[leaf], rows if len(rows) == 1 else rows[leaves == leaf]
+            # With k distinct seeds left, a leaf still has the k rows that it needs for a run.
+            if (
+                self._params["replay"]
+                and run is not None
+                and run.n_distinct == self._k
+                and not run.starts_from(gone)
+            ):
+                run.forget(gone)
+                self._pass_on(leaf)
+            else:
+                self._fit_leaf(leaf)
+        before = self._root.centres
+        self._fit_root()
+        return "unchanged" if before.tobytes() == self._root.centres.tobytes() else "updated"
+
+    def centres(self) -> np.ndarray:
+        return self._rows.trimmed(self._root.centres)
+
+    def summary(self) -> Summary:
+        runs = [self._root, *(run for run in self._runs if run is not None)]
+        return run_summary(self._root) | {
+            "n_iter": np.array(max(run.n_iter for run in runs), np.int64),
+            "converged": np.array(all(run.converged for run in runs)),
+            "n_leaves": np.array(len(self._runs), np.int64),
+            "leaf_centres": self._passed[self._filled],
+        }
+
+
+class DCKMeans(Centroids):
+    """Divide-and-conquer k-means: k-means in each of several random leaves, then on the leaves' centres.
+
+    A deletion touches one leaf and the root. `n_iter_` is that of the longest run in the tree.
+
+    Parameters
+    ----------
+    n_clusters : number of centres, in each leaf and at the root.
+    n_leaves : "auto" is the paper's heuristic, n^0.3 rounded to a power of two.
+    weight_leaves : weight each leaf centre by the mass of its cluster. The paper does not.
+    replay : delete from a leaf by exact replay. False refits the leaf, as the paper does, to the same bits.
+    max_iter : the most iterations in each run.
+    random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        n_leaves: int | str = "auto",
+        weight_leaves: bool = False,
+        replay: bool = True,
+        max_iter: int = 300,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_leaves = n_leaves
+        self.weight_leaves = weight_leaves
+        self.replay = replay
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
+        for name in ("weight_leaves", "replay"):
+            if not isinstance(getattr(self, name), (bool, np.bool_)):
+                raise ValueError(f"{name} must be True or False, but is {getattr(self, name)!r}.")
+        automatic = isinstance(self.n_leaves, str) and self.n_leaves == "auto"
+        return {
+            "n_clusters": int(self.n_clusters),
+            "n_leaves": "auto"
+            if automatic
+            else check_integer("n_leaves, unless 'auto',", self.n_leaves, 1, 2**16),
+            "weight_leaves": bool(self.weight_leaves),
+            "replay": bool(self.replay),
+            "max_iter": check_integer("max_iter", self.max_iter),
+        }
+
+    def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
+        return _TreeFit(rows, params)
+
+    @property
+    def n_leaves_(self) -> int:
+        """The number of leaves in use; "auto" follows the number of remaining rows."""
+        return int(self._summary()["n_leaves"])
+
+    @property
+    def leaves_(self) -> np.ndarray:
+        """The leaf of each remaining row."""
+        rows = self._current().rows
+        return _leaves(rows, self.seed_, self.n_leaves_)[rows.data.alive].astype(np.int32)
+
+    @property
+    def leaf_centers_(self) -> np.ndarray:
+        """What the root clusters: the centres of every leaf, stacked in leaf order."""
+        return self._summary()["leaf_centres"].copy()

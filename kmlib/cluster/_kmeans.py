@@ -1,0 +1,82 @@
+"""Plain k-means, which deletes by exact replay."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from ._base import Fit, check_integer, check_real
+from ._centroids import Centroids, ReplayFit, SeededRun
+from ._points import LARGEST_VALUE
+from ._rows import Rows
+from ._run import Run
+from ._update import Rule
+
+
+class KMeans(Centroids):
+    """k-means++ and Lloyd's algorithm, weighted through `sample_weight`.
+
+    A deletion replays the stored iterations, and rechecks only rows near a boundary. It refits when a
+    seed is deleted, and once after loading.
+
+    Parameters
+    ----------
+    n_clusters : number of centres.
+    init : "k-means++", or starting centres of shape (n_clusters, n_features).
+    max_iter : the most iterations to run.
+    tol : stop when the centres' total squared movement is at most this (absolute).
+    random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 300,
+        tol: float = 0.0,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
+        return {
+            "n_clusters": int(self.n_clusters),
+            "init": self._checked_init(X),
+            "max_iter": check_integer("max_iter", self.max_iter),
+            "tol": check_real("tol", self.tol),
+        }
+
+    def _checked_init(self, X: np.ndarray) -> str | np.ndarray:
+        init, shape = self.init, (self.n_clusters, X.shape[1])
+        if isinstance(init, str) and init == "k-means++":
+            return "k-means++"
+        if isinstance(init, str) or callable(init) or np.shape(init) != shape:
+            found = f"has shape {np.shape(init)}" if np.ndim(init) else f"is {init!r}"
+            raise ValueError(f"init must be 'k-means++' or an array of shape {shape}, but {found}.")
+        if type(init) is not np.ndarray or init.dtype != X.dtype:
+            init = check_array(init, dtype=X.dtype, input_name="init")
+        if not float(np.abs(init).max()) <= LARGEST_VALUE:
+            raise ValueError(f"init contains NaN, infinity or a value beyond {LARGEST_VALUE:g}.")
+        return np.array(init, order="C")
+
+    def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
+        rule = Rule(params["max_iter"], params["tol"], seed=params["random_state"])
+        if isinstance(params["init"], str):
+            return ReplayFit(SeededRun(rows, rows.members(), params["n_clusters"], rule))
+        return ReplayFit(Run(rows, rows.members(), rows.padded(params["init"]), rule))
+
+    @property
+    def seed_ids_(self) -> np.ndarray:
+        """The ids of the k-means++ seeds, in the order drawn; empty when `init` is an array."""
+        return self.ids_[self._summary()["seed_rows"]]
+
+    @property
+    def n_rechecked_(self) -> int:
+        """How often the last fit or deletion measured a row against the centres; 0 after loading."""
+        fit = self._current().fit
+        return fit.run.n_rechecked if isinstance(fit, ReplayFit) else 0

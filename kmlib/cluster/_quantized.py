@@ -1,0 +1,102 @@
+"""Q-k-means (Ginart et al. 2019)."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ._base import Fit, Outcome, Summary, check_integer, check_real
+from ._centroids import Centroids, ReplayFit, SeededRun
+from ._rows import Rows
+from ._update import Rule
+
+
+def auto_epsilon(n_rows: int, k: int, n_features: int) -> float:
+    """2^round(-log10(n / (k d^1.5)) - 3), in integers, so that no platform's logarithm decides a tie."""
+    return 2.0 ** ((len(str(k * k * n_features**3 * 10**25 // n_rows**2)) - 31) // 2)
+
+
+def _epsilon(rows: Rows, params: dict[str, Any]) -> float:
+    if params["epsilon"] != "auto":
+        return params["epsilon"]
+    return auto_epsilon(rows.n_weighted, params["n_clusters"], rows.data.n_features)
+
+
+class _QuantizedFit(ReplayFit):
+    def __init__(self, rows: Rows, params: dict[str, Any]) -> None:
+        self._rows, self._params = rows, params
+        rule = Rule(params["max_iter"], 0.0, _epsilon(rows, params), params["gamma"], params["random_state"])
+        super().__init__(SeededRun(rows, rows.members(), params["n_clusters"], rule))
+
+    def summary(self) -> Summary:
+        return super().summary() | {"epsilon": np.array(self.run.rule.epsilon)}
+
+    def forget(self, rows: np.ndarray) -> Outcome:
+        return (
+            super().forget(rows) if _epsilon(self._rows, self._params) == self.run.rule.epsilon else "refit"
+        )
+
+
+class QKMeans(Centroids):
+    """k-means whose centres snap to a random lattice at every step, so that most deletions change nothing.
+
+    A deletion's outcome is "unchanged" when every stored step still holds. Otherwise the paper retrains;
+    this class replays from the first changed step ("updated"), with the same result.
+
+    Parameters
+    ----------
+    n_clusters : number of centres.
+    epsilon : the lattice spacing. "auto" is the paper's heuristic, for data in [0, 1].
+    gamma : a cluster lighter than gamma * n / k is pulled towards its previous centre.
+    max_iter : the most steps to take. The run ends earlier at the first step that does not lower the loss.
+    random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        epsilon: float | str = "auto",
+        gamma: float = 0.2,
+        max_iter: int = 300,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.epsilon = epsilon
+        self.gamma = gamma
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
+        automatic = isinstance(self.epsilon, str) and self.epsilon == "auto"
+        return {
+            "n_clusters": int(self.n_clusters),
+            "epsilon": "auto"
+            if automatic
+            else check_real("epsilon, unless 'auto',", self.epsilon, 1e-30, 1e30),
+            "gamma": check_real("gamma", self.gamma, 0.0, 1.0),
+            "max_iter": check_integer("max_iter", self.max_iter),
+        }
+
+    def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
+        return _QuantizedFit(rows, params)
+
+    def _warn(self, state: Any) -> None:
+        super()._warn(state)
+        largest = state.rows.largest
+        if state.params["epsilon"] == "auto" and (largest > 3 or 0 < largest < 0.1):
+            message = (
+                f"epsilon='auto' assumes data in [0, 1], but the largest magnitude in X is {largest:g}; "
+                "scale X or pass epsilon."
+            )
+            warnings.warn(message, stacklevel=4)
+
+    @property
+    def epsilon_(self) -> float:
+        """The lattice spacing in use; "auto" follows the number of remaining rows."""
+        return float(self._summary()["epsilon"])
+
+    @property
+    def seed_ids_(self) -> np.ndarray:
+        """The ids of the k-means++ seeds, in the order drawn."""
+        return self.ids_[self._summary()["seed_rows"]]

@@ -1,0 +1,120 @@
+"""One k-means run over some of a model's rows, kept so that it can be replayed without a row."""
+
+import numpy as np
+
+from ._assign import UNLABELLED, Sweep, sweep
+from ._distance import assigned_distances
+from ._exact import EXTRA_COLUMNS, exact_sum
+from ._keyed import race
+from ._points import Points, aligned_empty
+from ._simd import WORD
+from ._update import Rule
+from ._walk import CONVERGED, CURRENT, RUNNING, Record, walk
+
+_STRETCH = 16  # iterations allocated at a time, so that a large max_iter costs nothing
+_NOTHING = np.empty(0, np.int64)
+
+
+def _whole_words(count: int) -> int:
+    return -(-count // WORD) * WORD
+
+
+def _zeroed_sums(points: Points, n_clusters: int, copies: int) -> np.ndarray:
+    data = points.data
+    return np.zeros((copies, n_clusters, len(data.splitters), data.X.shape[1] + EXTRA_COLUMNS))
+
+
+def choose_seeds(
+    points: Points, members: np.ndarray, k: int, seed: int, purpose: int
+) -> tuple[np.ndarray, int]:
+    """The k-means++ seeds among the rows `members`, and how many of them are distinct points."""
+    seeds = np.empty(k, np.int64)
+    return seeds, race(points.data, points.keys, members, points.diameter, seed, purpose, seeds)
+
+
+def assign(
+    points: Points, members: np.ndarray, centres: np.ndarray, sums: np.ndarray | None = None
+) -> np.ndarray:
+    """The nearest of the padded `centres` for each member. Zeroed `sums` receive the clusters' totals."""
+    size = _whole_words(len(members))
+    labels, bounds = np.full(size, UNLABELLED, np.uint16), np.zeros(size, centres.dtype)
+    bounds[len(members) :] = np.inf
+    job = Sweep(centres, members, labels, bounds, np.empty(0, np.uint32), 0.0, np.empty(0), bounds, labels)
+    if sums is None:
+        sums = _zeroed_sums(points, 0, 1)[0]
+    helpers = points.n_threads - 1 if size * centres.size > 200_000 else 0
+    sweep(points.data, job, sums, _zeroed_sums(points, len(sums), helpers))
+    return labels[: len(members)].astype(np.int32)
+
+
+def loss(points: Points, members: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> float:
+    """The weighted sum of squared distances from the members to the centres that they are labelled with."""
+    distances = np.empty(len(members))
+    assigned_distances(points.data.X, members, centres, labels, distances)
+    if len(points.data.weights):
+        distances *= points.data.weights[members]
+    return exact_sum(distances)
+
+
+class Run:
+    """Lloyd's algorithm on the rows `members` (ascending), from the padded centres `start`."""
+
+    def __init__(self, points: Points, members: np.ndarray, start: np.ndarray, rule: Rule) -> None:
+        self.points, self.members, self.start, self.rule = points, members, start, rule
+        self.centres = np.zeros_like(start)
+        self.n_recorded, self.n_rechecked, self.converged = 0, 0, False
+        self._records: list[Record] = []
+        self._lost = np.empty(len(start))
+        self._spare = _zeroed_sums(points, len(start), points.n_threads - 1)
+        self._walk(_NOTHING)
+
+    @property
+    def n_iter(self) -> int:
+        # Q-k-means assigns once more than it updates, to learn the loss of its last centres.
+        return self.n_recorded - (self.rule.epsilon > 0)
+
+    def forget(self, rows: np.ndarray) -> bool:
+        """Replay without `rows`, which are marked dead but still readable. Says whether anything changed."""
+        return self._walk(self.members.searchsorted(rows))
+
+    def last_sums(self) -> np.ndarray:
+        """The exact sums from which the final centres were computed."""
+        return self._records[-1].sums[(self.n_recorded - 1) % _STRETCH]
+
+    def final_partition(self) -> tuple[np.ndarray, np.ndarray]:
+        """Labels and sums under the final centres, which an unconverged run has not assigned yet."""
+        record, t = self._records[-1], (self.n_recorded - 1) % _STRETCH
+        if np.array_equal(record.centres[t, CURRENT], self.centres):
+            return record.labels[t, : len(self.members)].astype(np.int32), record.sums[t].copy()
+        sums = np.zeros_like(record.sums[t])
+        return assign(self.points, self.members, self.centres, sums), sums
+
+    def _walk(self, gone: np.ndarray) -> bool:
+        records, recorded = self._records, self.n_recorded
+        status, index, changed, self.n_rechecked = RUNNING, 0, False, 0
+        while status == RUNNING:
+            if index == len(records):
+                records.append(self._new_record(index * _STRETCH))
+            status, self.n_recorded, rechecked, moved = walk(
+                self.points.data, self.members, self.rule, records[index], records[max(index - 1, 0)],
+                index * _STRETCH, recorded, gone, self.start, self.centres, self._lost, self._spare,
+            )  # fmt: skip
+            index, changed, self.n_rechecked = index + 1, changed or moved, self.n_rechecked + rechecked
+        del records[index:]
+        self.converged = status == CONVERGED
+        return changed or (self.rule.epsilon > 0 and self.n_recorded != recorded)
+
+    def _new_record(self, first: int) -> Record:
+        length = min(_STRETCH, self.rule.max_iter + (self.rule.epsilon > 0) - first)
+        size, real = _whole_words(len(self.members)), self.start.dtype
+        # A longer watch list is slower to scan and a shorter one is rebuilt more often; n^(1/3) balances them.
+        room = min(size, _whole_words(int(256 * size ** (1 / 3))))
+        return Record(
+            centres=aligned_empty((length, 4, *self.start.shape), real),
+            sums=np.empty((length, *self._spare.shape[1:])),
+            labels=np.empty((length, size), np.uint16),
+            bounds=np.empty((length, size), real),
+            watched=np.empty((length, room), np.uint32),
+            watch_bounds=np.empty((length, room), real),
+            gauges=np.empty((length, 4)),
+        )

@@ -1,0 +1,274 @@
+"""The vector loops that Numba does not find by itself, in LLVM IR that any processor can run.
+
+Rows are padded with zeros to a multiple of VECTOR_BYTES, so these loops have no remainders.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+VECTOR_BYTES = 32
+TILE = 8  # rows measured together
+WORD = 64  # bounds tested together
+
+_I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+# Shuffles that add neighbouring lanes of two vectors, by lane count; each stage halves the vectors.
+_FOLDS = {
+    8: [([0, 2, 8, 10, 4, 6, 12, 14], 1)] * 2 + [([0, 1, 2, 3, 8, 9, 10, 11], 4)],
+    4: [([0, 4, 2, 6], 1), ([0, 1, 4, 5], 2)],
+}
+
+
+class _Emitter:
+    """Short names for the IR builder's vector operations."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.builder = builder
+        self.arguments = [
+            context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+            for kind, value in zip(signature.args, values, strict=True)
+        ]
+
+    def size(self, array: Any, axis: int) -> Any:
+        return self.builder.extract_value(array.shape, axis)
+
+    def row(self, array: Any, index: Any) -> Any:
+        return self.builder.gep(array.data, [self.builder.mul(index, self.size(array, 1))])
+
+    def _vector_at(self, pointer: Any, offset: Any, lanes: int) -> Any:
+        kind = ir.VectorType(pointer.type.pointee, lanes)
+        return self.builder.bitcast(self.builder.gep(pointer, [offset]), kind.as_pointer())
+
+    def load(self, pointer: Any, offset: Any, lanes: int) -> Any:
+        return self.builder.load(self._vector_at(pointer, offset, lanes), align=1)
+
+    def store(self, vector: Any, pointer: Any, offset: Any) -> None:
+        self.builder.store(vector, self._vector_at(pointer, offset, vector.type.count), align=1)
+
+    def shuffle(self, left: Any, right: Any, lanes: list[int]) -> Any:
+        return self.builder.shuffle_vector(left, right, ir.VectorType(_I32, len(lanes))(lanes))
+
+    def splat(self, value: Any, lanes: int) -> Any:
+        vector = self.builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
+        return self.shuffle(vector, vector, [0] * lanes)
+
+    def math(self, name: str, *vectors: Any) -> Any:
+        kind = vectors[0].type
+        name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+        signature = ir.FunctionType(kind, [kind] * len(vectors))
+        return self.builder.call(
+            cgutils.get_or_insert_function(self.builder.module, signature, name), vectors
+        )
+
+    def lesser(self, left: Any, right: Any) -> Any:
+        return self.builder.select(self.builder.fcmp_ordered("<", left, right), left, right)
+
+    def prefetch(self, pointer: Any) -> None:
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.prefetch.p0")
+        self.builder.call(
+            function, [self.builder.bitcast(pointer, cgutils.voidptr_t), _I32(0), _I32(3), _I32(1)]
+        )
+
+    def totals(self, vectors: list[Any]) -> Any:
+        """One vector that holds the sum of each of TILE vectors."""
+        for lanes, step in _FOLDS[vectors[0].type.count]:
+            vectors = [
+                self.builder.fadd(self.shuffle(a, b, lanes), self.shuffle(a, b, [i + step for i in lanes]))
+                for a, b in zip(vectors[::2], vectors[1::2], strict=True)
+            ]
+        return vectors[0] if len(vectors) == 1 else self.shuffle(vectors[0], vectors[1], list(range(TILE)))
+
+
+@intrinsic
+def nearest_in_tile(
+    _: Any, X: Any, rows: Any, at: Any, centres: Any, error: Any, nearest: Any, margins: Any
+) -> Any:
+    """Find the nearest centre of X[rows[at : at + TILE]], and a lower bound on each row's margin.
+
+    `error` is the relative rounding error of a distance. The next TILE rows are fetched meanwhile.
+    Summing squared differences, unlike expanding the square, keeps that error relative for any offset.
+    """
+    lanes = VECTOR_BYTES * 8 // X.dtype.bitwidth
+    limits = np.finfo(X.dtype.name)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        emit = _Emitter(context, builder, signature, values)
+        X, rows, at, centres, error, nearest, margins = emit.arguments
+        real = X.data.type.pointee
+
+        def listed_row(position: Any) -> Any:
+            index = builder.load(builder.gep(rows.data, [builder.add(at, position)]))
+            return emit.row(X, builder.sext(index, _I64))
+
+        def constant(value: float) -> Any:
+            return emit.splat(real(float(value)), TILE)
+
+        tile = [listed_row(_I64(i)) for i in range(TILE)]
+        best, second = (cgutils.alloca_once_value(builder, constant(limits.max)) for _ in range(2))
+        label = cgutils.alloca_once_value(builder, ir.VectorType(_I32, TILE)(None))
+        with cgutils.for_range(builder, emit.size(centres, 0)) as each_centre:
+            centre = emit.row(centres, each_centre.index)
+            ahead = listed_row(builder.add(_I64(TILE), builder.and_(each_centre.index, _I64(TILE - 1))))
+            sums = [cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None)) for _ in tile]
+            with cgutils.for_range_slice(builder, _I64(0), emit.size(X, 1), _I64(lanes)) as (column, _):
+                emit.prefetch(builder.gep(ahead, [column]))
+                point = emit.load(centre, column, lanes)
+                for row, total in zip(tile, sums, strict=True):
+                    gap = builder.fsub(point, emit.load(row, column, lanes))
+                    builder.store(emit.math("fmuladd", gap, gap, builder.load(total)), total)
+            distance, leader = emit.totals([builder.load(total) for total in sums]), builder.load(best)
+            closer = builder.fcmp_ordered("<", distance, leader)
+            index = emit.splat(builder.trunc(each_centre.index, _I32), TILE)
+            builder.store(builder.select(closer, index, builder.load(label)), label)
+            builder.store(emit.lesser(builder.select(closer, leader, distance), builder.load(second)), second)
+            builder.store(emit.lesser(distance, leader), best)
+        near, far = (emit.math("sqrt", builder.load(squared)) for squared in (best, second))
+        doubt = builder.fmul(builder.fadd(near, far), emit.splat(error, TILE))
+        doubt = builder.fadd(doubt, constant(4096 * np.sqrt(limits.tiny)))  # squares that underflow
+        emit.store(builder.fsub(builder.fsub(far, near), doubt), margins.data, at)
+        emit.store(builder.load(label), nearest.data, at)
+
+    return types.void(X, rows, types.int64, centres, X.dtype, nearest, margins), generate
+
+
+@intrinsic
+def spent_mask(_: Any, bounds: Any, at: Any, limit: Any) -> Any:
+    """One bit for each of bounds[at : at + WORD], set unless the bound exceeds `limit`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = _Emitter(context, builder, signature, values)
+        bounds, at, limit = emit.arguments
+        spent = builder.fcmp_unordered("<=", emit.load(bounds.data, at, WORD), emit.splat(limit, WORD))
+        return builder.bitcast(spent, _I64)
+
+    return types.int64(bounds, types.int64, bounds.dtype), generate
+
+
+@intrinsic
+def copy_padded(_: Any, source: Any, target: Any, start: Any, stop: Any) -> Any:
+    """Copy rows start..stop, padding them. Returns their least non-zero and their largest magnitude.
+
+    Magnitudes order as their bits do, with NaN on top, so integer comparisons find both.
+    """
+    n_bits = source.dtype.bitwidth
+    lanes, bits = VECTOR_BYTES * 8 // n_bits, ir.IntType(n_bits)
+    infinity = int(np.array(np.inf, source.dtype.name).view(f"u{n_bits // 8}"))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = _Emitter(context, builder, signature, values)
+        source, target, start, stop = emit.arguments
+        real, integers = source.data.type.pointee, ir.VectorType(bits, lanes)
+        least = cgutils.alloca_once_value(builder, integers([infinity - 1] * lanes))
+        most = cgutils.alloca_once_value(builder, integers(None))
+
+        def keep(extreme: Any, order: str, value: Any) -> None:
+            old = builder.load(extreme)
+            builder.store(builder.select(builder.icmp_unsigned(order, value, old), value, old), extreme)
+
+        def put(vector: Any, row: Any, column: Any) -> None:
+            emit.store(vector, emit.row(target, row), column)
+            magnitude = builder.bitcast(emit.math("fabs", vector), integers)
+            keep(least, "<", builder.sub(magnitude, integers([1] * lanes)))  # zero wraps to the top
+            keep(most, ">", magnitude)
+
+        last = builder.sub(emit.size(target, 1), _I64(lanes))
+        filled = emit.splat(builder.sub(emit.size(source, 1), last), lanes)
+        wanted = builder.icmp_signed("<", ir.VectorType(_I64, lanes)(list(range(lanes))), filled)
+        tail = cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None))
+        with cgutils.for_range(builder, stop, start=start) as each:
+            values = emit.row(source, each.index)
+            with cgutils.for_range_slice(builder, _I64(0), last, _I64(lanes)) as (column, _):
+                put(emit.load(values, column, lanes), each.index, column)
+            # The last vector reads on into the next rows; near the end of the source it must not.
+            inside = builder.icmp_signed("<", builder.add(each.index, _I64(lanes)), emit.size(source, 0))
+            with builder.if_else(inside, likely=True) as (whole, piecewise):
+                with whole:
+                    ending = emit.load(values, last, lanes)
+                    put(builder.select(wanted, ending, ending.type(None)), each.index, last)
+                with piecewise:
+                    count = builder.sub(emit.size(source, 1), last)
+                    cgutils.raw_memcpy(builder, tail, builder.gep(values, [last]), count, n_bits // 8)
+                    put(builder.load(tail), each.index, last)
+        ends = []
+        for extreme, order, offset in ((least, "<", 1), (most, ">", 0)):
+            result = builder.extract_element(builder.load(extreme), _I32(0))
+            for lane in range(1, lanes):
+                other = builder.extract_element(builder.load(extreme), _I32(lane))
+                result = builder.select(builder.icmp_unsigned(order, other, result), other, result)
+            ends.append(builder.bitcast(builder.add(result, bits(offset)), real))
+        return context.make_tuple(builder, signature.return_type, ends)
+
+    return types.UniTuple(source.dtype, 2)(source, target, types.int64, types.int64), generate
+
+
+def _depositor(rounding_error: bool) -> Any:
+    @intrinsic
+    def deposit(_: Any, X: Any, row: Any, factor: Any, splitters: Any, sums: Any, cluster: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            emit = _Emitter(context, builder, signature, values)
+            X, row, factor, splitters, sums, cluster = emit.arguments
+            source, factor = emit.row(X, row), emit.splat(factor, 4)
+            n_limbs, width = emit.size(sums, 1), emit.size(sums, 2)
+            last = builder.sub(n_limbs, _I64(1))
+            target = builder.gep(sums.data, [builder.mul(cluster, builder.mul(n_limbs, width))])
+
+            def add(piece: Any, limb: Any, column: Any) -> None:
+                offset = builder.add(builder.mul(limb, width), column)
+                emit.store(builder.fadd(emit.load(target, offset, 4), piece), target, offset)
+
+            def each_column(split: bool) -> None:
+                with cgutils.for_range_slice(builder, _I64(0), emit.size(X, 1), _I64(4)) as (column, _):
+                    value = emit.load(source, column, 4)
+                    if value.type.element != _F64:
+                        value = builder.fpext(value, factor.type)
+                    term = builder.fmul(value, factor)
+                    if rounding_error:
+                        term = emit.math("fma", value, factor, builder.fneg(term))
+                    rest = cgutils.alloca_once_value(builder, term)
+                    with cgutils.for_range(builder, last if split else _I64(0)) as limb:
+                        splitter = emit.splat(builder.load(builder.gep(splitters.data, [limb.index])), 4)
+                        piece = builder.fsub(builder.fadd(builder.load(rest), splitter), splitter)
+                        builder.store(builder.fsub(builder.load(rest), piece), rest)
+                        add(piece, limb.index, column)
+                    add(builder.load(rest), last, column)
+
+            with builder.if_else(builder.icmp_signed("==", last, _I64(0))) as (one_limb, several):
+                with one_limb:
+                    each_column(split=False)
+                with several:
+                    each_column(split=True)
+
+        return types.void(X, types.int64, types.float64, splitters, sums, types.int64), generate
+
+    return deposit
+
+
+# Add factor * X[row], rounded to float64, to the limbs sums[cluster]; and add what that rounding lost.
+deposit_product, deposit_rounding_error = _depositor(False), _depositor(True)
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c with one rounding, as IEEE 754 defines it."""
+    real = types.float64
+    return real(real, real, real), lambda context, builder, signature, values: builder.fma(*values)
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, size: Any, dtype: Any) -> Any:
+    """An uninitialised array of a constant size in the caller's stack frame."""
+    kind = types.Array(dtype.dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        item, array = context.get_data_type(kind.dtype), context.make_array(kind)(context, builder)
+        data, stride = cgutils.alloca_once(builder, item, size.literal_value), context.get_abi_sizeof(item)
+        populate_array(array, data, [_I64(size.literal_value)], [_I64(stride)], stride, None)
+        return array._getvalue()
+
+    return kind(size, dtype), generate
