@@ -16,13 +16,16 @@ import numpy as np
 from scipy.linalg import lapack
 from threadpoolctl import ThreadpoolController
 
+from ._compile import kernel
+
 # exp(-37) is below half an ulp of 1, so a component this far behind a row's best one cannot change the
 # row's likelihood. Its responsibility is set to zero, which also keeps denormals out of the M step.
 NEGLIGIBLE = 37.0
 BLOCK_ROWS = 1024
 PANEL_COLUMNS = 48
 
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_kernel = kernel(allocates=True, fastmath={"reassoc", "contract"})
+_inner_kernel = kernel(allocates=True, inner=True, fastmath={"reassoc", "contract"})
 
 
 class Mixture(NamedTuple):
@@ -82,14 +85,14 @@ def mixture_of_partition(
     X: np.ndarray,
     sample_weight: np.ndarray,
     labels: np.ndarray,
-    centers: np.ndarray,
+    centres: np.ndarray,
     diagonal: bool,
     reg_covar: float,
 ) -> Mixture:
     """Fit one Gaussian to each cluster. An empty cluster stays at its centre."""
-    masses = (labels == np.arange(len(centers))[:, None]) * sample_weight
+    masses = (labels == np.arange(len(centres))[:, None]) * sample_weight
     with _workers() as spread:
-        return _maximize(X, masses, centers.astype(np.float64), diagonal, reg_covar, spread)
+        return _maximize(X, masses, centres.astype(np.float64), diagonal, reg_covar, spread)
 
 
 def posterior_of(X: np.ndarray, densities: Densities) -> Posterior:
@@ -138,7 +141,7 @@ def inverse_cholesky(covariance: np.ndarray) -> np.ndarray:
     """
     factor, failed = lapack.dpotrf(covariance, lower=True)
     step = 1e-15
-    while failed and step < 1:
+    while failed and step < 1e-5:
         factor, failed = lapack.dpotrf(covariance + np.diag(step * covariance.diagonal()), lower=True)
         step *= 10
     if failed:
@@ -238,7 +241,7 @@ def _nearest_means(X: np.ndarray, means: np.ndarray) -> np.ndarray:
     return labels
 
 
-@_kernel
+@_inner_kernel
 def _lower_by_correlated_columns(
     X: np.ndarray,
     rows: np.ndarray,

@@ -1,0 +1,211 @@
+"""The Gaussian mixture estimator."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from . import _em
+from ._base import Deletable, Fit, check_integer, check_real
+from ._centroids import SeededRun
+from ._rows import Rows, as_weights
+from ._run import assign
+from ._update import Rule
+
+_K_MEANS_MAX_ITER = 300
+
+
+class GaussianMixture(Deletable):
+    """A mixture of Gaussians, fitted by weighted EM from our k-means. Deletion refits.
+
+    Names and defaults are scikit-learn's. The fitted parameters are float64 for any input. The fit uses
+    BLAS, so its bits hold within one installation. Reaching `max_iter` shows in `converged_` alone.
+
+    Parameters
+    ----------
+    n_components : number of Gaussians.
+    covariance_type : "full" or "diag".
+    tol : stop when the mean log-likelihood changes by less than this.
+    reg_covar : added to every variance, as a floor.
+    max_iter : the most EM steps to take; 0 returns the start.
+    weights_init : starting weights, shape (n_components,).
+    means_init : starting means, shape (n_components, n_features). With these, k-means is not run, and
+        the rest of the start comes from the rows nearest to each mean.
+    precisions_init : starting inverse covariances, shaped like `covariances_`.
+    random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+    """
+
+    _size_parameter = "n_components"
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-3,
+        reg_covar: float = 1e-6,
+        max_iter: int = 100,
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.random_state = random_state
+
+    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
+        if self.covariance_type not in ("full", "diag"):
+            raise ValueError(f"covariance_type must be 'full' or 'diag', but is {self.covariance_type!r}.")
+        k, d = int(self.n_components), X.shape[1]
+        weights = self._checked_start("weights_init", (k,))
+        if weights is not None and (weights.min() < 0 or abs(weights.sum() - 1) > 1e-5):
+            raise ValueError("weights_init must be non-negative and sum to 1.")
+        shape = (k, d) if self.covariance_type == "diag" else (k, d, d)
+        return {
+            "n_components": k,
+            "covariance_type": str(self.covariance_type),
+            "tol": check_real("tol", self.tol),
+            "reg_covar": check_real("reg_covar", self.reg_covar),
+            "max_iter": check_integer("max_iter", self.max_iter, 0),
+            "weights_init": weights,
+            "means_init": self._checked_start("means_init", (k, d)),
+            "precisions_init": self._checked_start("precisions_init", shape),
+        }
+
+    def _checked_start(self, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
+        value = getattr(self, name)
+        if value is None:
+            return None
+        if np.shape(value) != shape:
+            raise ValueError(f"{name} must have shape {shape}, but has {np.shape(value)}.")
+        return check_array(
+            value, dtype=np.float64, order="C", copy=True, ensure_2d=False, allow_nd=True, input_name=name
+        )
+
+    def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
+        X, _, weights = rows.remaining()
+        weights = np.ones(len(X)) if weights is None else weights
+        start, n_distinct = _start(rows, X, weights, params)
+        run = _em.run_em(X, weights, start, params["reg_covar"], params["max_iter"], params["tol"])
+        fit = Fit(
+            {
+                "centres": run.mixture.means,
+                "weights": run.mixture.weights,
+                "covariances": run.mixture.covariances,
+                "labels": run.labels.astype(np.int32),
+                "lower_bound": np.array(run.lower_bounds[-1] if run.lower_bounds else -np.inf),
+                "n_iter": np.array(len(run.lower_bounds), np.int64),
+                "converged": np.array(run.converged),
+            }
+        )
+        fit.n_distinct = n_distinct
+        return fit
+
+    def _label(self, rows: Rows) -> np.ndarray:
+        return self._summary()["labels"]
+
+    def _posterior(self, X: Any) -> _em.Posterior:
+        densities = self._cached(
+            "densities", lambda _: _em.factorize(_em.Mixture(self.weights_, self.means_, self.covariances_))
+        )
+        # One compiled version serves every layout, read-only input included.
+        return _em.posterior_of(np.require(self._matrix(X, finite=True), requirements="CW"), densities)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable component of each row of X."""
+        return self._posterior(X).labels.astype(np.int32)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each component's probability for each row, shape (n_rows, n_components); 0 if negligible."""
+        return self._posterior(X).responsibilities.T
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The log-likelihood of each row of X."""
+        return self._posterior(X).log_likelihoods
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The weighted mean log-likelihood of the rows of X."""
+        scores = self.score_samples(X)
+        weights = None if sample_weight is None else as_weights(sample_weight, len(scores))
+        return float(np.average(scores, weights=weights))
+
+    @property
+    def weights_(self) -> np.ndarray:
+        """The components' shares, which sum to 1."""
+        return self._summary()["weights"].copy()
+
+    @property
+    def means_(self) -> np.ndarray:
+        """The components' means; the same as `cluster_centers_`."""
+        return self.cluster_centers_
+
+    @property
+    def covariances_(self) -> np.ndarray:
+        """Shape (n_components, n_features, n_features), or (n_components, n_features) for "diag"."""
+        return self._summary()["covariances"].copy()
+
+    @property
+    def precisions_cholesky_(self) -> np.ndarray:
+        """The upper triangular U with U @ U.T equal to each precision; its diagonal for "diag"."""
+        covariances = self._summary()["covariances"]
+        if covariances.ndim == 2:
+            return covariances**-0.5
+        return np.array([_em.inverse_cholesky(covariance).T for covariance in covariances])
+
+    @property
+    def precisions_(self) -> np.ndarray:
+        """The inverses of `covariances_`."""
+        roots = self.precisions_cholesky_
+        return roots**2 if roots.ndim == 2 else roots @ roots.mT
+
+    @property
+    def lower_bound_(self) -> float:
+        """The weighted mean log-likelihood of the rows before the last M step."""
+        return float(self._summary()["lower_bound"])
+
+
+def _start(
+    rows: Rows, X: np.ndarray, weights: np.ndarray, params: dict[str, Any]
+) -> tuple[_em.Mixture, int | None]:
+    """The given start, completed from a partition; and how many distinct seeds k-means found, if it ran."""
+    precisions = params["precisions_init"]
+    given = {
+        "weights": params["weights_init"],
+        "means": params["means_init"],
+        "covariances": None if precisions is None else _covariances_from(precisions),
+    }
+    given = {name: value for name, value in given.items() if value is not None}
+    if len(given) == len(_em.Mixture._fields):
+        return _em.Mixture(**given), None
+    if "means" in given:
+        centres, n_distinct = given["means"], None
+        labels = assign(rows, rows.members(), rows.padded(centres))
+    else:
+        rule = Rule(_K_MEANS_MAX_ITER, seed=params["random_state"])
+        run = SeededRun(rows, rows.members(), params["n_components"], rule)
+        centres, labels, n_distinct = rows.trimmed(run.centres), run.final_partition()[0], run.n_distinct
+    diagonal = params["covariance_type"] == "diag"
+    start = _em.mixture_of_partition(X, weights, labels, centres, diagonal, params["reg_covar"])
+    return start._replace(**given), n_distinct
+
+
+def _covariances_from(precisions: np.ndarray) -> np.ndarray:
+    if precisions.ndim == 2:
+        if precisions.min() <= 0:
+            raise ValueError("precisions_init must be positive.")
+        return 1 / precisions
+    scales = np.abs(precisions).max(axis=(1, 2), keepdims=True)
+    try:
+        if (np.abs(precisions - precisions.mT) > 1e-5 * scales).any():
+            raise ValueError("a matrix is not symmetric")
+        roots = np.array([_em.inverse_cholesky(precision) for precision in precisions])
+    except ValueError:
+        raise ValueError("precisions_init must hold symmetric, positive definite matrices.") from None
+    return roots.mT @ roots
