@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 TEXT = pd.StringDtype("pyarrow")
 Mark = Literal[".", ","]
@@ -15,6 +16,7 @@ Mark = Literal[".", ","]
 MISSING = r"(?i:|na|n/a|n\.a\.|nan|null|none|<na>|\?|\.|-+|#[a-z/0]+[!?]?)"
 INFINITE = r"(?i:[+-]?(?:inf|infinity|∞))"
 INTEGER = r"(?:0|-?[1-9][0-9]{0,18})"
+TOTAL = r"(?i:(?:grand |sub)?(?:totals?|sum|summe|gesamt|totale|totaal) ?:?)"
 _SYMBOL = "[$€£¥₹%]"
 _GROUP_MARKS = " \u00a0\u202f'’"
 
@@ -34,7 +36,11 @@ _ANY_NUMBER = re.compile("|".join(_PATTERNS.values()))
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Return the cells as text without surrounding spaces; absent values become ""."""
-    return cells.astype(TEXT).fillna("").str.strip()
+    try:
+        text = cells.astype(TEXT)
+    except UnicodeDecodeError:  # raw bytes, such as images or binary ids
+        text = cells.map(repr, na_action="ignore").astype(TEXT)
+    return text.fillna("").str.strip()
 
 
 def name_key(name: str) -> str:
@@ -53,11 +59,12 @@ def is_number(cell: str) -> bool:
 
 def matches(cells: pd.Series, pattern: str) -> np.ndarray:
     """Mark the text cells that match `pattern` from end to end."""
-    return cells.str.fullmatch(f"(?:{pattern})").to_numpy(bool)
+    return contains(cells, f"^(?:{pattern})$")
 
 
 def contains(cells: pd.Series, pattern: str) -> np.ndarray:
-    return cells.str.contains(pattern).to_numpy(bool)
+    # Through pandas, parsing the pattern would cost more than matching a column of a wide table.
+    return np.asarray(pc.match_substring_regex(pa.array(cells), pattern))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ._cells import (
     INFINITE,
     INTEGER,
     MISSING,
+    TOTAL,
     Fit,
     Mark,
     as_text,
@@ -100,6 +101,9 @@ def read_features(
             # No cell is quoted here: the reason goes into reports, and such columns often name people.
             some = f", except for {numbers.sum():,} of {len(numbers):,} cells" if numbers.any() else ""
             left_out[column] = f"not numbers{some}"
+            if (totals := matches(text.cells, TOTAL)).any():
+                row = text.cells.index[totals.argmax()]
+                notes.append(f"Row {row} looks like a total in column {column}, but is read as data.")
 
     marks = {fit.mark for _, fit in written.values()} - {None}
     for column, (text, fit) in written.items():

@@ -43,9 +43,10 @@ def decode(content: bytes) -> tuple[str, str | None]:
 
 def _guess_code_page(content: bytes) -> str:
     # Lone accents amid ASCII are too little for a detector to go on, and are nearly always Western.
-    words = re.findall(rb"[\x40-\xff]*[\x80-\xff]{3}[\x40-\xff]*", content[:1_000_000])
+    words = [word for word in re.findall(rb"[\x40-\xff]+", content[:1_000_000]) if not word.isascii()]
+    western = 2 * sum(bool(re.search(rb"[\x80-\xff]{3}", word)) for word in words) < len(words)
     ranked = charset_normalizer.from_bytes(b" ".join(words), cp_isolation=_CODE_PAGES)
-    for encoding in [*(match.encoding for match in ranked if words), "cp1252"]:
+    for encoding in [*(match.encoding for match in ranked if words and not western), "cp1252"]:
         try:
             content.decode(encoding)
         except UnicodeDecodeError:
@@ -61,7 +62,7 @@ def find_separator(text: str) -> str:
     lines = [line for line in text[:2_000_000].split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES] if line.strip()]
     if len(lines) > 1 and re.fullmatch(r"[^,;|\t]+", lines[0]) and not is_number(lines[0].split()[-1]):
         one_name_above_numbers = all(is_number(line.strip()) for line in lines[1:])
-        if one_name_above_numbers and not any(" " in line.strip() for line in lines[:2]):
+        if one_name_above_numbers and " " not in lines[1].strip():
             return "\t"  # a single column, perhaps with decimal commas
     sample = "\n".join(lines[len(lines) // 2 :])  # the lower half is clear of titles
     cells = {mark: [cell for row in split(sample, mark, strict=False) for cell in row] for mark in SEPARATORS}

@@ -7,11 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ._cells import INTEGER, MISSING, is_number, name_key, quote
+from ._cells import INTEGER, MISSING, TOTAL, is_number, name_key, quote
 from ._formats import Grid
 
 _SAMPLE_ROWS = 200
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal)\s*:?", re.IGNORECASE)
 
 
 def find_table(grid: Grid, wanted: Sequence[str]) -> Grid:
@@ -79,11 +78,11 @@ def _find_start(top: pd.DataFrame, wanted: Sequence[str]) -> tuple[int | None, i
     if n_names.empty:
         titles = (filled.sum(axis=1) == 1) & words.any(axis=1)
         return None, titles.idxmin()
-    # The fullest row is the header. Of two such rows in a run the second stays, for it may be faulty data.
+    # The fullest row is the header. A later one needs an empty row before it, or it may be faulty data.
     fullest = n_names.index[n_names == n_names.max()]
-    header = max(row for row in fullest if row - 1 not in fullest)
+    header = max(row for row in fullest if row == fullest[0] or row - 1 not in top.index)
     below = above[above > header]
-    if len(below) and (units := words.loc[below[0]] & numeric).any():
+    if len(below) and not numbers.loc[below[0]].any() and (units := filled.loc[below[0]] & numeric).any():
         raise ValueError(
             f"row {below[0]}, column {units.idxmax()}: {quote(top.at[below[0], units.idxmax()])} is not a "
             "number; if this row holds units or is a second header, remove it"
@@ -98,14 +97,16 @@ def _is_header_with_numbers(rows: pd.DataFrame, numeric: pd.Series, wanted: Sequ
         return True
     counted = [column for column, cell in first.items() if re.fullmatch(INTEGER, cell)]
     values = np.array([float(first[column]) for column in counted])
-    if len(values) < 2 or (np.diff(values) != 1).any() or not (values[0] == 0 or 1900 <= values[0] <= 2100):
-        return False
+    steps = np.unique(np.diff(values))
     others = first[numeric].drop(counted, errors="ignore")
-    if others.map(is_number).any():
+    if len(steps) != 1 or steps[0] <= 0 or others.map(is_number).any():
         return False
-    fractions_below = rows.iloc[1:][counted].map(lambda cell: "." in cell or "," in cell).any(axis=None)
-    if len(others) or fractions_below:
-        return True
+    fractions = rows.iloc[1:][counted].map(lambda cell: "." in cell or "," in cell)
+    if steps[0] == 1 and (values[0] == 0 or 1900 <= values[0] <= 2100):
+        if len(others) or fractions.any(axis=None):
+            return True
+    elif len(values) < 3 or not fractions.any().all():  # otherwise they may be wavelengths, days or doses
+        return False
     raise ValueError(
         f"row {rows.index[0]}, column {counted[0]}: {', '.join(first[counted][:3])} could be column names or "
         "data; give the table a header of words"
@@ -124,6 +125,6 @@ def _find_end(body: pd.DataFrame) -> int:
             end = position
     if end > 1:
         for column, cell in body.iloc[end - 1].items():
-            if _TOTAL.fullmatch(cell) and (body[column] == cell).sum() == 1:
+            if re.fullmatch(TOTAL, cell) and (body[column] == cell).sum() == 1:
                 return end - 1
     return end

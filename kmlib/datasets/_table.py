@@ -15,6 +15,7 @@ from ._formats import read_grid
 from ._layout import find_table
 
 _SCALES = {"minmax": "each column to [0, 1]", "none": "the values as they are"}
+_SPREADSHEET_DAYS = (36_526, 49_310)  # the years 2000 to 2034
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +121,7 @@ def _read(path: Path, k: int | None, roles: dict[str, str], scale: str) -> Table
 def _screen_identifiers(
     features: dict[Column, np.ndarray], left_out: dict[Column, str], notes: list[str]
 ) -> None:
-    """Leave out a saved index, and point at other columns that seem to number the rows."""
+    """Leave out a saved index, and point at other columns whose numbers may not be amounts."""
     unnamed = [column for column in features if not column.name]
     for column, values in list(features.items()):
         if len(values) < 3 or (values != np.round(values)).any():
@@ -132,6 +133,8 @@ def _screen_identifiers(
             notes.append(
                 f"Column {column} looks like an id but is clustered; to prevent that, name it with --id."
             )
+        elif _SPREADSHEET_DAYS[0] <= values.min() < values.max() <= _SPREADSHEET_DAYS[1]:
+            notes.append(f"Column {column} may hold dates as a spreadsheet's day numbers; it is clustered.")
 
 
 def _reject_totals(X: np.ndarray, last_row: int) -> None:

@@ -159,7 +159,7 @@ def test_without_names_in_words(read, name, content):
 
 
 @pytest.mark.parametrize(
-    "text", ["x\n1.5\n2\n3.25\n", "1.5\n2\n3.25", "x\n1,5\n2\n3,25\n", ",x\n0,1.5\n1,2\n2,3.25"]
+    "text", ["x\n1.5\n2\n3.25\n", "1.5\n2\n3.25", "body height\n1,5\n2\n3,25\n", ",x\n0,1.5\n1,2\n2,3.25"]
 )
 def test_one_column(read, text):
     assert read(text).dataset.X.tolist() == [[1.5], [2], [3.25]]
@@ -174,7 +174,11 @@ def test_npz_takes_labels_from_a_named_array(read):
 
 @pytest.mark.parametrize(
     ("encoding", "names"),
-    [("cp1251", "возраст,доход клиента,группа"), ("cp932", "年齢,お客様の収入,グループ")],
+    [
+        ("cp1252", "ação,€€€,Größe"),
+        ("cp1251", "возраст,доход клиента,группа"),
+        ("cp932", "年齢,お客様の収入,グループ"),
+    ],
 )
 def test_other_windows_encodings(read, encoding, names):
     table = read(f"{names}\n1,5,a\n3,7,b\n".encode(encoding), label=names.split(",")[2])
@@ -230,6 +234,8 @@ def test_row_numbers_hold_across_batches(read, monkeypatch):
             "row 2, column 2: 'years' is not a number; if this row holds units",
         ),
         ("0,1,2\n5,3,8\n2,9,4\n", "row 1, column 1: 0, 1, 2 could be column names or data"),
+        ("s,400,410,420\na,.1,.2,.3\n", "row 1, column 2: 400, 410, 420 could be column names or data"),
+        ("a,b,c\n1,,\nq,r,s\n6,7,8\n1,1,1\n2,2,2\n", "row 3, column 1 ('a'): 'q' is not a number"),
         ("a,b\n" + "1,2\n" * 5 + "5,10\n", "row 7 is the sum of the rows above it"),
         ("a,b\n1,true\n5,maybe\n3,false\n", "row 3, column 2 ('b'): 'maybe' is neither true nor false"),
         (CLEAN.replace("Paris", '"Paris'), "row 3 has an unmatched quotation mark"),
@@ -304,6 +310,8 @@ def test_faults_in_other_formats(read, name, content, message):
         ("a,b\n1,\n5,\n", "Column 2 ('b') is left out: no values."),
         ("a,b\n1,x\n5,7\n2,y\n", "Column 2 ('b') is left out: not numbers, except for 1 of 3 cells."),
         ("a,zip\n1,01234\n5,99999\n", "leading zeros suggest codes"),
+        ("a,day\n1,45300\n5,45391\n2,45312\n", "Column 2 ('day') may hold dates"),
+        ("a,b\nx,1\nSubtotal,1\ny,3\n", "Row 3 looks like a total in column 1 ('a'), but is read as data."),
         ("a,userId\n1,9\n5,4\n2,7\n", "Column 2 ('userId') looks like an id"),
     ],
 )
@@ -429,3 +437,28 @@ def test_cell_limit_holds_for_each_format(read, monkeypatch, name):
     monkeypatch.setattr(_formats, "MAX_CELLS", 23)
     with pytest.raises(ValueError, match="limit of 23 cells"):
         read(OTHER_FORMATS[name], name)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [[1.0, 2.0], [3.0], [], None],
+        [{"a": 1}, {"a": 2}, {"a": 3}, None],
+        [b"\xff\x00", b"\xfe", b"7", b"8"],
+        pd.date_range("2024-01-01", periods=4, tz="UTC"),
+        [datetime.time(hour) for hour in range(4)],
+        [None] * 4,
+        [np.nan] * 4,
+    ],
+    ids=["lists", "structs", "bytes", "zoned times", "times of day", "nulls", "nans"],
+)
+def test_other_parquet_types_are_left_out(read, values):
+    table = read(FRAME.assign(other=values).to_parquet, "a.parquet")
+    assert_array_equal(table.dataset.X, X)
+    assert "('other') is left out" in table.notes[-1]
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float16, np.float32, "U3", "S3"])
+def test_numpy_types(read, dtype):
+    values = np.array([[1, 0], [0, 1], [1, 1]])
+    assert_array_equal(read(lambda path: np.save(path, values.astype(dtype)), "a.npy").dataset.X, values)
