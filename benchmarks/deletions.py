@@ -1,6 +1,6 @@
 """The time of deletion, beside a refit by scikit-learn and by kmlib."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -62,7 +62,7 @@ def batch(case: Case, budget: float) -> Iterator[Row]:
     for name, method in METHODS.items():
         model = method(case.k, max_iter=ITERATIONS, random_state=0)
         warm_up_deletion(model, X)
-        contestants = {
+        contestants: dict[str, Callable[[], float]] = {
             "fit": timer(model.fit, X),
             "first": partial(delete_batch, model, False),
             "later": partial(delete_batch, model, True),

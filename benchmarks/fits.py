@@ -45,7 +45,12 @@ def fit_with_seeding(case: Case, budget: float) -> Iterator[Row]:
 
 def agreement(case: Case, budget: float) -> Iterator[Row]:
     """Twenty float64 iterations from the same centres: the times, and the gap between the losses."""
-    options = {"init": seed_centers(case.X, case.k), "max_iter": 20, "tol": 0, "random_state": 0}
+    options: dict[str, Any] = {
+        "init": seed_centers(case.X, case.k),
+        "max_iter": 20,
+        "tol": 0,
+        "random_state": 0,
+    }
     ours, theirs = KMeans(case.k, **options), sklearn.cluster.KMeans(case.k, n_init=1, **options)
     yield _duel(ours, theirs, case.X, budget) | {"loss_gap": abs(ours.inertia_ / theirs.inertia_ - 1)}
 

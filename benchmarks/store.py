@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-import re
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -11,6 +10,8 @@ import numba
 import pandas as pd
 
 import kmlib.cluster
+from kmlib._files import write_atomically
+from kmlib.study._manifest import _processor
 
 from .peers import PEERS
 from .timing import Row
@@ -46,21 +47,14 @@ class Store:
         old = self.read(section)
         machine = {key: self.stamp[key] for key in ("processor", "threads")}
         kept = old[_matching(old, machine) & (old.set != name)].to_dict("records")
-        self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.folder / f"{section}.partial"
         rows = pd.DataFrame(kept + [{"set": name, **row, **self.stamp} for row in measured])
-        rows.to_csv(partial, index=False, float_format="%.6g")
-        partial.replace(partial.with_suffix(".csv"))
+        write_atomically(
+            self.folder / f"{section}.csv", rows.to_csv(index=False, float_format="%.6g").encode()
+        )
 
 
 def _matching(rows: pd.DataFrame, values: Row) -> pd.Series:
     return (rows[list(values)] == pd.Series(values)).all(axis=1)
-
-
-def _processor() -> str:
-    with suppress(OSError, IndexError):
-        return re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
-    return platform.processor() or platform.machine()
 
 
 def _versions() -> str:

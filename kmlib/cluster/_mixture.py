@@ -116,7 +116,7 @@ class GaussianMixture(Deletable):
             "densities", lambda _: _em.factorize(_em.Mixture(self.weights_, self.means_, self.covariances_))
         )
         # One compiled version serves every layout, read-only input included.
-        return _em.posterior_of(np.require(self._matrix(X, finite=True), requirements="CW"), densities)
+        return _em.posterior_of(np.require(self._matrix(X, finite=True), requirements=["C", "W"]), densities)
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable component of each row of X."""

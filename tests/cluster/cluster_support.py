@@ -1,0 +1,94 @@
+"""What the estimator tests share."""
+
+import warnings
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from kmlib import BisectingKMeans, DCKMeans, GaussianMixture, KMeans, QKMeans
+
+FAST = [KMeans, QKMeans, DCKMeans]
+K_MEANS = [*FAST, BisectingKMeans]
+ESTIMATORS = [*K_MEANS, GaussianMixture]
+
+every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS)
+every_k_means = pytest.mark.parametrize("estimator", K_MEANS)
+every_fast_method = pytest.mark.parametrize("estimator", FAST)
+both_dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+def blobs(n=200, d=3, k=4, seed=0, spread=0.1, dtype=np.float64):
+    """Overlapping clusters, roughly in the unit cube."""
+    rng = np.random.default_rng(seed)
+    centers = rng.uniform(0.2, 0.8, (k, d))
+    return (centers[rng.integers(k, size=n)] + rng.normal(0, spread, (n, d))).astype(dtype)
+
+
+def grid(n=200, d=2, side=5, seed=0, dtype=np.float64):
+    """Lattice points, full of duplicates and exact ties."""
+    return (np.random.default_rng(seed).integers(side, size=(n, d)) / 4).astype(dtype)
+
+
+@contextmanager
+def quietly():
+    """Hide the warnings about odd data that a test provokes on purpose."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        yield
+
+
+def assert_same_bits(actual, expected):
+    np.testing.assert_array_equal(actual, expected, strict=True)
+    assert np.asarray(actual).tobytes() == np.asarray(expected).tobytes()  # tells 0.0 from -0.0
+
+
+def assert_same_model(model, fresh):
+    assert_same_bits(model.cluster_centers_, fresh.cluster_centers_)
+    assert_same_bits(model.labels_, fresh.labels_)
+    assert model.ids_.tolist() == fresh.ids_.tolist()
+    assert (model.n_iter_, model.converged_) == (fresh.n_iter_, fresh.converged_)
+    own = (
+        "inertia_",
+        "seed_ids_",
+        "epsilon_",
+        "n_leaves_",
+        "leaves_",
+        "leaf_centers_",
+        "covariances_",
+        "weights_",
+    )
+    for name in own:
+        if hasattr(fresh, name):
+            np.testing.assert_array_equal(getattr(model, name), getattr(fresh, name), err_msg=name)
+
+
+class Ledger:
+    """A model beside an independent record of the rows that it should still hold."""
+
+    def __init__(self, model, X, ids=None, weights=None):
+        self.X, self.weights = X, weights
+        self.ids = np.arange(len(X)) if ids is None else np.asarray(ids)
+        self.kept = np.ones(len(X), bool)
+        self.unfitted = clone(model)
+        self.model = model.fit(X, ids=ids, sample_weight=weights)
+
+    def delete(self, ids):
+        doomed = np.isin(self.ids, ids)
+        result = self.model.delete(ids)
+        assert result.n_rows == doomed.sum()
+        self.kept &= ~doomed
+        return result
+
+    def fresh(self):
+        weights = None if self.weights is None else self.weights[self.kept]
+        ids = self.ids[self.kept].tolist()  # a list, so that no string width survives from deleted ids
+        return clone(self.unfitted).fit(self.X[self.kept], ids=ids, sample_weight=weights)
+
+    def check(self):
+        assert_same_model(self.model, self.fresh())
+
+    def check_centers(self):
+        """Compare without reading the lazy attributes, which could repair stale state."""
+        assert_same_bits(self.model.cluster_centers_, self.fresh().cluster_centers_)
