@@ -24,6 +24,7 @@ dependencies:
   - pooch>=1.8
   - pyarrow>=16
   - pygments>=2.17
+  - requests>=2.31
   - scikit-learn>=1.6
   - scipy>=1.13
   - seaborn-base>=0.13
@@ -36,6 +37,7 @@ dependencies:
   - pytest>=8
   - pyyaml>=6
   - ruff>=0.6
+  - libarchive  # bsdtar, for the RAR files in the Botnet download
   - pip
   - pip:
       - -e .

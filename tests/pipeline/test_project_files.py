@@ -26,7 +26,7 @@ def test_conda_environment_has_the_dependencies_and_bounds_of_pyproject():
 
     *packages, from_pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
 
-    assert sorted(packages) == sorted([*expected, "pip", f"python{PROJECT['requires-python']}"])
+    assert sorted(packages) == sorted([*expected, "libarchive", "pip", f"python{PROJECT['requires-python']}"])
     assert from_pip == {"pip": ["-e ."]}
 
 
