@@ -93,14 +93,17 @@ def timed_fit(data: Workload, recipe: Recipe, kept: np.ndarray | None = None) ->
     return model, perf_counter() - start
 
 
-def _timed_delete(model: Any, id_: Any) -> Request:
-    deleted_seed = id_ in getattr(model, "seed_ids_", ())
+def _seed_ids(model: Any) -> list:
+    return list(getattr(model, "seed_ids_", ()))
+
+
+def _timed_delete(model: Any, id_: Any, seed_ids: list) -> Request:
     start = perf_counter()
     outcome = model.delete(id_).outcome
     _ = model.cluster_centers_  # the protocol wants a usable model after every request
     seconds = perf_counter() - start
     rechecked = None if outcome == "refit" else getattr(model, "n_rechecked_", None)
-    return Request(seconds, outcome, deleted_seed, rechecked)
+    return Request(seconds, outcome, id_ in seed_ids, rechecked)
 
 
 def time_run(
@@ -121,10 +124,13 @@ def time_run(
         run.requests.append(Request(fit_seconds, "refit"))  # a refit is this fit with one id less
         return run
 
+    seed_ids = _seed_ids(model)
     spent = fit_seconds if method.always_refits else 0.0
     for count, id_ in enumerate(ids[:MAX_TIMED_REFITS] if method.always_refits else ids, start=1):
         if method.deletes:
-            request = _timed_delete(model, id_)
+            request = _timed_delete(model, id_, seed_ids)
+            if request.deleted_seed:  # only then do the seeds change, and reading them disturbs the caches
+                seed_ids = _seed_ids(model)
         else:
             request = Request(timed_fit(data, recipe, data.without(ids[:count]))[1], "refit")
         run.requests.append(request)
@@ -154,5 +160,4 @@ def _warm_up(data: Workload, recipe: Recipe) -> None:
         if method.deletes and not method.always_refits:
             for request in [*ids[:20], ids[20 : len(ids) // 2]]:
                 model.delete(request)
-            if hasattr(model, "seed_ids_"):
-                model.delete(model.seed_ids_[-1:])
+            model.delete(_seed_ids(model)[-1:])
