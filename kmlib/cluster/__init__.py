@@ -5,6 +5,7 @@ from ._bisecting import BisectingKMeans
 from ._divide import DCKMeans
 from ._kmeans import KMeans
 from ._load import load
+from ._mixture import GaussianMixture
 from ._quantized import QKMeans
 
-__all__ = ["BisectingKMeans", "DCKMeans", "DeletionResult", "KMeans", "QKMeans", "load"]
+__all__ = ["BisectingKMeans", "DCKMeans", "DeletionResult", "GaussianMixture", "KMeans", "QKMeans", "load"]

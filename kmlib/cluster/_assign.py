@@ -13,10 +13,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from ._compile import kernel
 from ._distance import nearest_centre
 from ._exact import TOUCHED, add_row
-from ._simd import TILE, WORD, nearest_in_tile, on_stack, spent_mask
+from ._simd import SHRINK, TILE, WORD, inherit, nearest_in_tile, on_stack, spent_mask
 
 UNLABELLED = np.iinfo(np.uint16).max
-SHRINK = 1.0 - 2.0**-22  # keeps a bound a bound when it is rounded to float32
 _BATCH = 192
 _ROOM = _BATCH + WORD + 2 * TILE
 _STRIPE = 8 * WORD  # threads take stripes in turn, which balances sorted data
@@ -38,55 +37,67 @@ class Sweep(NamedTuple):
 
 
 @kernel(inner=True)
-def _recheck(data: Any, job: Any, places: np.ndarray, rows: np.ndarray, count: int, sums: np.ndarray) -> None:
-    X = data.X
-    nearest, margins = on_stack(_ROOM, np.int32), on_stack(_ROOM, X.dtype)
+def _recheck(
+    data: Any, job: Any, places: np.ndarray, rows: np.ndarray, known: np.ndarray, count: int, sums: np.ndarray
+) -> None:
+    """Measure `count` rows, whose labels were `known`, and renew the bounds at their `places`."""
+    X, real = data.X, data.X.dtype.type
+    nearest, margins, calm = on_stack(_ROOM, np.int32), on_stack(_ROOM, X.dtype), on_stack(_ROOM, X.dtype)
     error = (X.shape[1] / 8 + 16) * 2.0**-24 if X.itemsize == 4 else (X.shape[1] + 16) * 2.0**-52
-    for i in range(count, count + 2 * TILE):
-        rows[i] = rows[count - 1]
+    for i in range(2 * TILE):
+        rows[np.uint64(count + i)] = rows[count - 1]
     for at in range(0, count, TILE):
         nearest_in_tile(X, rows, at, job.centres, error, nearest, margins)
-        for i in range(np.uint64(at), np.uint64(min(at + TILE, count))):
-            row, place, label, margin = np.int64(rows[i]), places[i], np.int64(nearest[i]), margins[i]
-            if not margin > 0:
-                label, margin = nearest_centre(X, row, job.centres), X.dtype.type(0)
-            job.bounds[place] = (job.clock + margin) * SHRINK
-            entry = job.watched[place] if len(job.watched) else place
-            previous = np.int64(job.labels[entry])
-            if label != previous:
-                job.labels[entry] = label
+    clock = real(job.clock * SHRINK)
+    for i in range(count):
+        calm[i] = margins[i] if nearest[i] == known[i] else real(0)
+        margins[i] = (clock + margins[i]) * real(SHRINK)
+    for i in range(count):
+        job.bounds[places[i]] = margins[i]
+    # Few rows change sides or are too close to call. Finding them by mask spares a branch on every row.
+    for word in range(0, count, WORD):
+        special = spent_mask(calm, word, real(0))
+        while special and word + trailing_zeros(special) < count:
+            i = word + trailing_zeros(special)
+            special &= special - 1
+            row, place, label = np.int64(rows[i]), places[i], np.int64(nearest[i])
+            if not data.alive[row]:
+                job.bounds[place] = np.inf
+                continue
+            if not margins[i] > clock:
+                label, job.bounds[place] = nearest_centre(X, row, job.centres), 0.0
+            if label != known[i]:
+                job.labels[job.watched[place] if len(job.watched) else place] = label
                 if len(sums):
                     add_row(data, row, 1.0, sums, label)
-                    if previous != UNLABELLED:
-                        add_row(data, row, -1.0, sums, previous)
+                    if known[i] != UNLABELLED:
+                        add_row(data, row, -1.0, sums, np.int64(known[i]))
 
 
 @kernel(inner=True)
 def _sweep_stripes(data: Any, job: Any, part: int, n_parts: int, sums: np.ndarray) -> int:
-    places, rows = on_stack(_ROOM, np.uint32), on_stack(_ROOM, np.int32)
+    places, rows, known = on_stack(_ROOM, np.uint32), on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32)
     count, total, size = np.int64(0), 0, len(job.bounds)
     for start in range(part * _STRIPE, size, n_parts * _STRIPE):
-        stop = min(start + _STRIPE, size)
-        if len(job.lost):
-            for i in range(np.uint64(start), np.uint64(stop)):
-                job.labels[i] = job.old_labels[i]
-                job.bounds[i] = (job.old_bounds[i] - job.lost[job.old_labels[i]]) * SHRINK
-        for word in range(start, stop, WORD):
+        for word in range(start, min(start + _STRIPE, size), WORD):
+            if len(job.lost):
+                inherit(job.old_bounds, job.old_labels, job.lost, word, job.bounds, job.labels)
             spent = spent_mask(job.bounds, word, job.clock / SHRINK)
+            if spent == -1 and not len(job.watched):
+                for i in range(WORD):
+                    place, at = np.uint64(word + i), np.uint64(count + i)
+                    places[at], rows[at], known[at] = place, job.members[place], job.labels[place]
+                spent, count = 0, count + WORD
             while spent:
-                place = np.uint32(word + trailing_zeros(spent))
-                spent &= spent - 1
-                row = np.uint32(job.members[job.watched[place] if len(job.watched) else place])
-                if data.alive[row]:
-                    places[np.uint64(count)], rows[np.uint64(count)] = place, row
-                    count += 1
-                else:
-                    job.bounds[place] = np.inf
+                place, at = np.uint64(word + trailing_zeros(spent)), np.uint64(count)
+                entry = np.uint64(job.watched[place]) if len(job.watched) else place
+                places[at], rows[at], known[at] = place, job.members[entry], job.labels[entry]
+                spent, count = spent & (spent - 1), count + 1
             if count >= _BATCH:
-                _recheck(data, job, places, rows, count, sums)
+                _recheck(data, job, places, rows, known, count, sums)
                 count, total = 0, total + count
     if count:
-        _recheck(data, job, places, rows, count, sums)
+        _recheck(data, job, places, rows, known, count, sums)
     return total + count
 
 

@@ -193,7 +193,7 @@ class Deletable(ClusterMixin, BaseEstimator):
         size, left = state.params[self._size_parameter], rows.n_alive - len(gone)
         if left < size:
             raise ValueError(
-                f"That would leave {left} rows, fewer than {self._size_parameter}={size}. Nothing was deleted."
+                f"That leaves {left} rows, fewer than {self._size_parameter}={size}. Nothing was deleted."
             )
         if rows.count_weighted(gone) == rows.n_weighted:
             raise ValueError("That would leave only rows of zero weight. Nothing was deleted.")

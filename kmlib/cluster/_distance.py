@@ -56,12 +56,13 @@ def assigned_distances(
 @kernel(inner=True)
 def margin_lost(old: np.ndarray, new: np.ndarray, by_label: np.ndarray) -> float:
     """The most margin that a row of each label can lose when the centres move; returns the largest."""
-    first = second = 0.0
+    real = by_label.dtype.type
+    first = second = real(0)
     for centre in range(len(old)):
-        # The factor covers rounding to float32; the term covers squares that underflow.
-        moved = np.sqrt(squared_distance_above(old, centre, new, centre)) * (1.0 + 1e-6) + 1e-150
-        by_label[centre] = moved
-        first, second = max(first, moved), max(second, min(first, moved))
+        # The factor covers rounding to float32; the term covers values and squares that underflow.
+        moved = np.sqrt(squared_distance_above(old, centre, new, centre)) * (1.0 + 1e-6)
+        by_label[centre] = moved + (1e-37 if by_label.itemsize == 4 else 1e-150)
+        first, second = max(first, by_label[centre]), max(second, min(first, by_label[centre]))
     for centre in range(len(old)):
         by_label[centre] += second if by_label[centre] == first else first
-    return first + second
+    return np.float64(first + second)

@@ -50,6 +50,8 @@ class _TreeFit(Fit):
         for leaf in range(n_leaves):
             self._fit_leaf(leaf)
         self._fit_root()
+        if all(run is None or run.n_distinct < self._k for run in self._runs):
+            self.n_distinct = len(np.unique(rows.data.X[members], axis=0))
 
     def _fit_leaf(self, leaf: int) -> None:
         data, members = self._rows.data, self._members[leaf]
@@ -80,7 +82,6 @@ class _TreeFit(Fit):
         points.keys = self._keys
         members = self._filled.nonzero()[0].astype(np.int32)
         self._root = SeededRun(points, members, self._k, self._rule, ROOT)
-        self.n_distinct = self._root.n_distinct
 
     def forget(self, rows: np.ndarray) -> Outcome:
         if _n_leaves(self._rows, self._params) != len(self._runs):

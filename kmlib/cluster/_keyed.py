@@ -79,7 +79,8 @@ def race(
     above, measured = np.empty(len(members)), np.empty(len(members), np.uint16)
     for entry in range(len(members)):
         above[entry], measured[entry] = diameter * diameter, 0
-    round_, n_distinct = np.int64(0), len(seeds)
+    round_: Any = np.int64(0)  # a plain 0 would compile every callee a second time, for the literal
+    n_distinct, winner = len(seeds), round_
     while round_ < len(seeds):
         by_distance = 0 < round_ < n_distinct
         draws, best, bar, winner = stream(seed, purpose, round_), 0.0, 0.0, -1

@@ -7,9 +7,12 @@ from . import _file
 from ._bisecting import BisectingKMeans
 from ._divide import DCKMeans
 from ._kmeans import KMeans
+from ._mixture import GaussianMixture
 from ._quantized import QKMeans
 
-_ESTIMATORS = {kind.__name__: kind for kind in (KMeans, QKMeans, DCKMeans, BisectingKMeans)}
+_ESTIMATORS: dict[str, Any] = {
+    kind.__name__: kind for kind in (KMeans, QKMeans, DCKMeans, BisectingKMeans, GaussianMixture)
+}
 
 
 def load(path: str | os.PathLike) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from ._compile import kernel
 from ._exact import plan_limbs
 from ._simd import VECTOR_BYTES, copy_padded
+from ._threads import thread_count
 
 LARGEST_VALUE = 1e100  # leaves room for weighted sums of squares in float64
 NO_WEIGHTS = np.empty(0)
@@ -50,13 +51,12 @@ class Points:
     def __init__(self, X: np.ndarray, weights: np.ndarray = NO_WEIGHTS) -> None:
         n_rows, n_features = X.shape
         lanes = VECTOR_BYTES // X.itemsize
-        self.n_threads: int = numba.get_num_threads()
         self.keys = np.empty(0, np.uint64)  # set by whoever names the rows
         copy = aligned_empty((n_rows, -(-n_features // lanes) * lanes), X.dtype)
         source = np.ascontiguousarray(X).view()
         source.flags.writeable = False  # one compiled version serves read-only input too
-        if self.n_threads > 1 and X.size > 100_000:
-            extremes = np.empty((self.n_threads, 2), X.dtype)
+        if X.size > 300_000 and thread_count() > 1:
+            extremes = np.empty((thread_count(), 2), X.dtype)
             _copy_in_threads(source, copy, extremes)
         else:
             extremes = np.empty((1, 2), X.dtype)

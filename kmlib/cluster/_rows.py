@@ -47,7 +47,7 @@ def as_weights(values: Any, n_rows: int) -> np.ndarray:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise ValueError(
-            f"sample_weight must hold one weight for each of the {n_rows} rows, but has shape {weights.shape}."
+            f"sample_weight must hold one weight for each of {n_rows} rows, but has shape {weights.shape}."
         )
     for cause, wrong in (
         ("NaN or infinity", ~np.isfinite(weights)),
@@ -86,11 +86,11 @@ class Rows(Points):
         self.n_alive = len(X)
         self.n_weighted = int(np.count_nonzero(weights)) if len(weights) else len(X)
         self.ids = np.arange(len(X)) if ids is None else ids
-        self._order = None if ids is None else ids.argsort()
+        self._order = None if ids is None else ids.argsort(kind="stable")
         self._strings = self.ids.dtype == object
         codes = self.ids
         if self._strings:
-            codes = np.frombuffer(b"".join(map(_string_code, self.ids)), "<i8").astype(np.int64)
+            codes = np.frombuffer(b"".join(map(_string_code, self.ids.tolist())), "<i8").astype(np.int64)
         self.keys = np.empty(len(X), np.uint64)
         fill_keys(codes, self._ranks(X), self.keys)
 

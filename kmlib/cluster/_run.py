@@ -8,6 +8,7 @@ from ._exact import EXTRA_COLUMNS, exact_sum
 from ._keyed import race
 from ._points import Points, aligned_empty
 from ._simd import WORD
+from ._threads import forked, thread_count
 from ._update import Rule
 from ._walk import CONVERGED, CURRENT, RUNNING, Record, walk
 
@@ -39,10 +40,10 @@ def assign(
     size = _whole_words(len(members))
     labels, bounds = np.full(size, UNLABELLED, np.uint16), np.zeros(size, centres.dtype)
     bounds[len(members) :] = np.inf
-    job = Sweep(centres, members, labels, bounds, np.empty(0, np.uint32), 0.0, np.empty(0), bounds, labels)
+    job = Sweep(centres, members, labels, bounds, np.empty(0, np.uint32), 0.0, bounds[:0], bounds, labels)
     if sums is None:
         sums = _zeroed_sums(points, 0, 1)[0]
-    helpers = points.n_threads - 1 if size * centres.size > 200_000 else 0
+    helpers = thread_count() - 1 if size * centres.size > 200_000 else 0
     sweep(points.data, job, sums, _zeroed_sums(points, len(sums), helpers))
     return labels[: len(members)].astype(np.int32)
 
@@ -64,8 +65,8 @@ class Run:
         self.centres = np.zeros_like(start)
         self.n_recorded, self.n_rechecked, self.converged = 0, 0, False
         self._records: list[Record] = []
-        self._lost = np.empty(len(start))
-        self._spare = _zeroed_sums(points, len(start), points.n_threads - 1)
+        self._lost = np.empty(len(start), start.dtype)
+        self._spare = _zeroed_sums(points, len(start), thread_count() - 1)
         self._walk(_NOTHING)
 
     @property
@@ -91,13 +92,14 @@ class Run:
 
     def _walk(self, gone: np.ndarray) -> bool:
         records, recorded = self._records, self.n_recorded
+        spare = self._spare[:0] if forked() else self._spare
         status, index, changed, self.n_rechecked = RUNNING, 0, False, 0
         while status == RUNNING:
             if index == len(records):
                 records.append(self._new_record(index * _STRETCH))
             status, self.n_recorded, rechecked, moved = walk(
                 self.points.data, self.members, self.rule, records[index], records[max(index - 1, 0)],
-                index * _STRETCH, recorded, gone, self.start, self.centres, self._lost, self._spare,
+                index * _STRETCH, recorded, gone, self.start, self.centres, self._lost, spare,
             )  # fmt: skip
             index, changed, self.n_rechecked = index + 1, changed or moved, self.n_rechecked + rechecked
         del records[index:]
@@ -107,7 +109,7 @@ class Run:
     def _new_record(self, first: int) -> Record:
         length = min(_STRETCH, self.rule.max_iter + (self.rule.epsilon > 0) - first)
         size, real = _whole_words(len(self.members)), self.start.dtype
-        # A longer watch list is slower to scan and a shorter one is rebuilt more often; n^(1/3) balances them.
+        # A long watch list is slow to scan and a short one is often rebuilt; n^(1/3) balances the two.
         room = min(size, _whole_words(int(256 * size ** (1 / 3))))
         return Record(
             centres=aligned_empty((length, 4, *self.start.shape), real),

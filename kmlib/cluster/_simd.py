@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 VECTOR_BYTES = 32
 TILE = 8  # rows measured together
 WORD = 64  # bounds tested together
+SHRINK = 1.0 - 2.0**-22  # keeps a bound a bound when it is rounded to float32
 
+intrinsic: Any = extending.intrinsic  # callers omit the first argument, which a type checker cannot know
 _I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
-# Shuffles that add neighbouring lanes of two vectors, by lane count; each stage halves the vectors.
+# By lane count, the stages that each halve a list of vectors: lanes of a pair, and the offset of those to add.
+# Adding adjacent lanes first would compile to horizontal adds, which are slow.
 _FOLDS = {
-    8: [([0, 2, 8, 10, 4, 6, 12, 14], 1)] * 2 + [([0, 1, 2, 3, 8, 9, 10, 11], 4)],
+    8: [([0, 8, 1, 9, 4, 12, 5, 13], 2), ([0, 1, 8, 9, 4, 5, 12, 13], 2), ([0, 1, 2, 3, 8, 9, 10, 11], 4)],
     4: [([0, 4, 2, 6], 1), ([0, 1, 4, 5], 2)],
 }
 
@@ -151,6 +153,27 @@ def spent_mask(_: Any, bounds: Any, at: Any, limit: Any) -> Any:
 
 
 @intrinsic
+def inherit(_: Any, old_bounds: Any, old_labels: Any, lost: Any, at: Any, bounds: Any, labels: Any) -> Any:
+    """Copy WORD labels from `at` on, and their bounds less the margin that each label has lost."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        emit = _Emitter(context, builder, signature, values)
+        old_bounds, old_labels, lost, at, bounds, labels = emit.arguments
+        real = bounds.data.type.pointee
+        with cgutils.for_range_slice(builder, at, builder.add(at, _I64(WORD)), _I64(TILE)) as (first, _):
+            losses = ir.VectorType(real, TILE)(None)
+            for lane in range(TILE):
+                label = builder.load(builder.gep(old_labels.data, [builder.add(first, _I64(lane))]))
+                loss = builder.load(builder.gep(lost.data, [builder.zext(label, _I64)]))
+                losses = builder.insert_element(losses, loss, _I32(lane))
+            left = builder.fsub(emit.load(old_bounds.data, first, TILE), losses)
+            emit.store(builder.fmul(left, emit.splat(real(SHRINK), TILE)), bounds.data, first)
+            emit.store(emit.load(old_labels.data, first, TILE), labels.data, first)
+
+    return types.void(old_bounds, old_labels, lost, types.int64, bounds, labels), generate
+
+
+@intrinsic
 def copy_padded(_: Any, source: Any, target: Any, start: Any, stop: Any) -> Any:
     """Copy rows start..stop, padding them. Returns their least non-zero and their largest magnitude.
 
@@ -215,14 +238,13 @@ def _depositor(rounding_error: bool) -> Any:
             X, row, factor, splitters, sums, cluster = emit.arguments
             source, factor = emit.row(X, row), emit.splat(factor, 4)
             n_limbs, width = emit.size(sums, 1), emit.size(sums, 2)
-            last = builder.sub(n_limbs, _I64(1))
             target = builder.gep(sums.data, [builder.mul(cluster, builder.mul(n_limbs, width))])
 
             def add(piece: Any, limb: Any, column: Any) -> None:
                 offset = builder.add(builder.mul(limb, width), column)
                 emit.store(builder.fadd(emit.load(target, offset, 4), piece), target, offset)
 
-            def each_column(split: bool) -> None:
+            def each_column(last: Any) -> None:
                 with cgutils.for_range_slice(builder, _I64(0), emit.size(X, 1), _I64(4)) as (column, _):
                     value = emit.load(source, column, 4)
                     if value.type.element != _F64:
@@ -231,18 +253,18 @@ def _depositor(rounding_error: bool) -> Any:
                     if rounding_error:
                         term = emit.math("fma", value, factor, builder.fneg(term))
                     rest = cgutils.alloca_once_value(builder, term)
-                    with cgutils.for_range(builder, last if split else _I64(0)) as limb:
+                    with cgutils.for_range(builder, last) as limb:
                         splitter = emit.splat(builder.load(builder.gep(splitters.data, [limb.index])), 4)
                         piece = builder.fsub(builder.fadd(builder.load(rest), splitter), splitter)
                         builder.store(builder.fsub(builder.load(rest), piece), rest)
                         add(piece, limb.index, column)
                     add(builder.load(rest), last, column)
 
-            with builder.if_else(builder.icmp_signed("==", last, _I64(0))) as (one_limb, several):
-                with one_limb:
-                    each_column(split=False)
-                with several:
-                    each_column(split=True)
+            for usual in (1, 2):  # a constant count lets the compiler drop the loop over limbs
+                with builder.if_then(builder.icmp_signed("==", n_limbs, _I64(usual))):
+                    each_column(_I64(usual - 1))
+            with builder.if_then(builder.icmp_signed(">", n_limbs, _I64(2))):
+                each_column(builder.sub(n_limbs, _I64(1)))
 
         return types.void(X, types.int64, types.float64, splitters, sums, types.int64), generate
 

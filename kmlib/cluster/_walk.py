@@ -39,6 +39,17 @@ class Record(NamedTuple):
 
 
 @kernel(inner=True)
+def _same(left: np.ndarray, right: np.ndarray) -> bool:
+    for i in range(left.shape[0]):
+        differs = False
+        for j in range(left.shape[1]):
+            differs |= left[i, j] != right[i, j]
+        if differs:
+            return False
+    return True
+
+
+@kernel(inner=True)
 def _overwrite(target: np.ndarray, source: np.ndarray) -> bool:
     """Copy a matrix, and say whether that changed anything."""
     changed = False
@@ -144,24 +155,29 @@ def walk(
         earlier = record if t else previous
         before = t - 1 if t or not first else len(previous.centres) - 1
         centres = earlier.centres[before, SNAPPED if quantized else MEANS] if step else start
+        moved = not recorded or not _same(record.centres[t, CURRENT], centres)
+        if moved and recorded and step:
+            # When a deletion has sent the run another way, the iteration before is nearer than the past.
+            strayed = margin_lost(record.centres[t, CURRENT], centres, lost)
+            recorded = strayed < 1.5 * margin_lost(earlier.centres[before, ANCHOR], centres, lost)
         if recorded:
             for entry in gone:
                 add_row(data, np.int64(members[entry]), -1.0, sums, np.int64(record.labels[t, entry]))
         else:
             _begin(record, t, len(members), earlier, before)
-        if not recorded or not _same(record.centres[t, CURRENT], centres):
+        if moved:
             source, s = (record, t) if recorded else (earlier, before)
             rechecked += _assign(data, members, record, t, centres, source, s, recorded, lost, spare)
             _overwrite(record.centres[t, CURRENT], centres)
             changed |= quantized
+        means = record.centres[t, MEANS]
+        take_means(sums, centres, not recorded, means)
         if quantized and step:
             accepted = earlier.centres[before, CURRENT]
             if not has_lower_loss(centres, sums, accepted, earlier.sums[before]):
                 return CONVERGED, step + 1, rechecked, _overwrite(result, accepted) | changed
             if step == rule.max_iter:
                 return EXHAUSTED, step + 1, rechecked, _overwrite(result, centres) | changed
-        means = record.centres[t, MEANS]
-        take_means(sums, centres, not recorded, means)
         if quantized:
             quantize(rule, step, data.n_features, sums, centres, means, record.centres[t, SNAPPED])
         else:
@@ -169,14 +185,3 @@ def walk(
             if converged or step + 1 == rule.max_iter:
                 return CONVERGED if converged else EXHAUSTED, step + 1, rechecked, _overwrite(result, means)
     return RUNNING, first + len(record.centres), rechecked, changed
-
-
-@kernel(inner=True)
-def _same(left: np.ndarray, right: np.ndarray) -> bool:
-    for i in range(left.shape[0]):
-        differs = False
-        for j in range(left.shape[1]):
-            differs |= left[i, j] != right[i, j]
-        if differs:
-            return False
-    return True
