@@ -1,0 +1,9 @@
+"""Presenting a study: tables, plots, findings and verdicts. This package never fits a model.
+
+Each function of `tables`, `plots`, `toys` and `findings` makes one exhibit of the notebooks from a `Report`.
+"""
+
+from . import findings, plots, tables, toys
+from ._report import Report
+
+__all__ = ["Report", "findings", "plots", "tables", "toys"]

@@ -1,0 +1,169 @@
+"""Measures derived from the results, and whether they fall where the published figures say they should."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..study import SHORTCUTS
+from . import _published as published
+from ._methods import VARIANTS
+from ._numbers import Estimate, estimate, ratio
+from ._report import Report
+
+LOSS_TOLERANCE, NMI_TOLERANCE = 0.05, 0.05
+RATIO_SDS, RATIO_SLACK = 2, 0.03
+BISECTING_NMI, BISECTING_SETS = 0.25, ("celltype", "covtype")
+REFIT_SHARE = 0.02
+
+
+class Check(NamedTuple):
+    """Our mean against the range that counts as agreement. Only a `binding` one bears on a verdict."""
+
+    dataset: str
+    method: str
+    metric: str
+    ours: Estimate
+    printed: published.Printed
+    low: float
+    high: float
+    binding: bool
+
+    @property
+    def passed(self) -> bool:
+        return self.low <= self.ours.value <= self.high
+
+
+def binding(checks: list[Check]) -> list[Check]:
+    return [check for check in checks if check.binding]
+
+
+def baseline(report: Report) -> list[Check]:
+    """k-means at twenty iterations against the report's Tables 5 and 9."""
+    checks = []
+    for dataset in report.names:
+        for metric in ("loss", "nmi"):
+            cells = published.table(published.REPORT, published.BASELINE_TABLES[metric])
+            if cell := cells.get((dataset, "kmeans")):
+                slack = LOSS_TOLERANCE * cell.mean if metric == "loss" else NMI_TOLERANCE
+                ours = estimate(float, report.quality("kmeans", metric)[dataset])
+                limits = (cell.mean - slack, cell.mean + slack)
+                checks.append(
+                    Check(dataset, "kmeans", metric, ours, cell, *limits, dataset in report.comparable)
+                )
+    return checks
+
+
+def loss_ratios(report: Report, methods: tuple[str, ...] = VARIANTS) -> list[Check]:
+    """Loss over that of converged k-means, against the paper's Table 1."""
+    checks = []
+    for dataset in report.names:
+        for method in methods:
+            if cell := published.table(published.PAPER, 1).get((dataset, method)):
+                slack = RATIO_SDS * cell.sd + RATIO_SLACK
+                ours, limits = report.loss_ratio(method, dataset), (cell.mean - slack, cell.mean + slack)
+                checks.append(
+                    Check(dataset, method, "loss_ratio", ours, cell, *limits, dataset in report.comparable)
+                )
+    return checks
+
+
+def bisecting(report: Report) -> list[Check]:
+    """The NMI of bisecting k-means, where the report printed one that is no better than chance."""
+    cells, nmi = published.table(published.REPORT, 9), report.quality("bisecting", "nmi")
+    return [
+        Check(
+            dataset,
+            "bisecting",
+            "nmi",
+            estimate(float, nmi[dataset]),
+            cells[dataset, "bisecting"],
+            BISECTING_NMI,
+            1.0,
+            dataset in report.comparable,
+        )
+        for dataset in report.names
+        if dataset in BISECTING_SETS
+    ]
+
+
+class Gap(NamedTuple):
+    """A cell that the report printed as NA, with our replicates: none if its set is not in this run."""
+
+    table: int
+    dataset: str
+    method: str
+    metric: str
+    ours: pd.Series
+
+    @property
+    def filled(self) -> bool:
+        return bool(self.ours.notna().any())
+
+
+def gaps(report: Report) -> list[Gap]:
+    found = []
+    for metric, number in published.BASELINE_TABLES.items():
+        for (dataset, method), cell in published.table(published.REPORT, number).items():
+            if math.isnan(cell.mean):
+                ours = report.as_baseline(method, metric).get(dataset, pd.Series(dtype=float))
+                found.append(Gap(number, dataset, method, metric, ours))
+    return found
+
+
+def refit_share(report: Report, method: str) -> pd.Series:
+    """For each data set, the share of all requests that ended in a refit or, for the paper's Q, a retraining."""
+    requests = report.deletion(method, "n_deletions").sum().replace(0, np.nan)
+    return report.deletion(method, "refits").sum() / requests
+
+
+def drift(report: Report, method: str, metric: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A score after the last request, and before the first."""
+    runs = report.runs("quality_after", method=method).sort_values("n_deletions")
+    after, before = (
+        report.by_seed(runs.drop_duplicates(["dataset", "seed"], keep=end), metric)
+        for end in ("last", "first")
+    )
+    return after, before
+
+
+def audits(report: Report) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The audits of the estimators, and those of the shortcuts. A failed run counts against an estimator."""
+    rows = report.results("audit")
+    wrong_on_purpose = rows["method"].isin(list(SHORTCUTS))
+    return rows[~wrong_on_purpose], rows[wrong_on_purpose & (rows["error"] == "")]
+
+
+def sweep(report: Report, parameter: str, dataset: str) -> pd.DataFrame:
+    """One row per setting: amortized seconds, and loss over that of converged k-means with the same seeds."""
+    runs = report.runs("sweep", parameter=parameter, dataset=dataset)
+    baseline = runs["seed"].map(report.converged()[dataset])
+    runs = runs.assign(baseline=baseline, paired=runs["loss"] / baseline, value=runs["value"].fillna(0))
+    settings = runs.groupby(["weight_leaves", "value"], as_index=False).agg(
+        seconds=("amortized_seconds", "mean"),
+        fastest=("amortized_seconds", "min"),
+        slowest=("amortized_seconds", "max"),
+        projected=("projected", "any"),
+        heuristic=("heuristic", "any"),
+        loss=("loss", "mean"),
+        baseline=("baseline", "mean"),
+        lowest=("paired", "min"),
+        highest=("paired", "max"),
+    )
+    return settings.assign(loss=settings["loss"] / settings["baseline"])
+
+
+def beaten_by_replay(report: Report, parameter: str, dataset: str) -> list[bool]:
+    """For each setting, whether exact replay is at least as fast with a loss at least as low, in the mean."""
+    settings, replay = sweep(report, parameter, dataset), sweep(report, "reference", dataset)
+    return list((settings["seconds"] >= replay["seconds"].max()) & (settings["loss"] >= replay["loss"].max()))
+
+
+def growth(report: Report, axis: str, method: str, column: str) -> Estimate:
+    """A column of the scaling runs at the largest size over that at the smallest."""
+    runs = report.runs("scaling", axis=axis, method=method)
+    if runs.empty:
+        return Estimate(math.nan, math.nan, math.nan)
+    sizes = runs.assign(measure=runs[column]).pivot(index="seed", columns="value", values="measure")
+    return ratio(sizes.iloc[:, -1], sizes.iloc[:, 0])

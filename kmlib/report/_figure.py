@@ -1,0 +1,144 @@
+"""Figures: one look, drawn without pyplot, shown as PNG and saved as PNG and PDF."""
+
+import io
+import math
+import textwrap
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import matplotlib.figure
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+
+_WIDTH = 8.0  # inches
+_DPI = 140
+
+
+class Figure:
+    """A grid of panels under a title. `name` is the stem of its files, and `note` explains its marks."""
+
+    def __init__(
+        self,
+        name: str,
+        title: str,
+        panels: Sequence[str] = ("",),
+        *,
+        columns: int = 2,
+        height: float | None = None,
+        note: str = "",
+    ) -> None:
+        self.name, self.title, self.note = name, title, note
+        columns = min(columns, len(panels))
+        rows = math.ceil(len(panels) / columns)
+        panel_height = height or (3.2 if rows == 1 else 2.4)
+        self.canvas = matplotlib.figure.Figure(
+            (_WIDTH, 1.3 + rows * panel_height), _DPI, layout="constrained"
+        )
+        self.canvas.suptitle(textwrap.fill(title, 76), fontsize=12, fontweight="bold", parse_math=False)
+        self._labels: list[tuple[Axes, Sequence[tuple[float, float, str]]]] = []
+        self.axes: list[Axes] = []
+        for index, panel in enumerate(panels, start=1):
+            axes = self.canvas.add_subplot(rows, columns, index)
+            axes.set_title(panel, fontsize=10, loc="left", parse_math=False)
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.grid(color="0.92")
+            axes.set_axisbelow(True)
+            axes.tick_params(labelsize=9)
+            self.axes.append(axes)
+
+    def legend(self, columns: int = 3) -> None:
+        """One legend below the panels for all their labelled marks, headed by the note."""
+        marks = {}
+        for axes in self.axes:
+            handles, labels = axes.get_legend_handles_labels()
+            marks.update(zip(labels, handles, strict=True))
+        note = textwrap.fill(self.note, 115)
+        if not marks:
+            self.canvas.supxlabel(note, fontsize=8.5, color="0.3")
+            return
+        legend = self.canvas.legend(
+            list(marks.values()),
+            list(marks),
+            loc="outside lower center",
+            ncols=columns,
+            frameon=False,
+            fontsize=9,
+            title=note,
+            title_fontsize=8.5,
+        )
+        legend.get_title().set(color="0.3", multialignment="center")
+
+    def annotate(self, axes: Axes, points: Sequence[tuple[float, float, str]]) -> None:
+        """Label points, once the layout is known."""
+        self._labels.append((axes, points))
+
+    @cached_property
+    def png(self) -> bytes:
+        return self._render("png", {"Software": None})
+
+    def files(self) -> dict[str, bytes]:
+        pdf = self._render("pdf", {"Title": self.title, "CreationDate": None})
+        return {f"figures/{self.name}.png": self.png, f"figures/{self.name}.pdf": pdf}
+
+    def _render(self, format: str, metadata: dict[str, Any]) -> bytes:
+        if engine := self.canvas.get_layout_engine():
+            # Lay out once, so that the PNG is the same whether or not a PDF is made too.
+            engine.execute(self.canvas)
+            self.canvas.set_layout_engine(None)
+            for axes, points in self._labels:
+                _place_labels(axes, points)
+        content = io.BytesIO()
+        self.canvas.savefig(content, format=format, dpi=_DPI, metadata=metadata, facecolor="white")
+        return content.getvalue()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, Any]]:
+        return self.png, {"alt": self.title, "width": round(_WIDTH * 96)}
+
+    def __repr__(self) -> str:
+        return f"Figure: {self.title}"
+
+
+def _place_labels(axes: Axes, points: Sequence[tuple[float, float, str]]) -> None:
+    """Put each label at the nearest spot that is clear of all points and earlier labels, with a leader."""
+    to_points = 72 / _DPI
+    marks = [axes.transData.transform((x, y)) * to_points for x, y, _ in points]
+    corner, opposite = axes.bbox.get_points() * to_points
+    taken = list(marks)
+    turns = np.arange(8) * np.pi / 4 + np.pi / 4
+    offsets = [
+        reach * np.array([1.3 * np.cos(turn), np.sin(turn)]) for reach in (13, 23, 33) for turn in turns
+    ]
+    room = np.array([19, 10])
+    for (x, y, text), mark in zip(points, marks, strict=True):
+        for offset in offsets:
+            spot = mark + offset
+            inside = np.all(spot > corner + room / 2) and np.all(spot < opposite)
+            if inside and np.all(np.any(np.abs(spot - taken) >= room * 0.88, axis=1)):
+                leader = {"arrowstyle": "-", "color": "0.5", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
+                style: dict[str, Any] = {"fontsize": 8, "ha": "center", "va": "center", "arrowprops": leader}
+                axes.annotate(text, (x, y), tuple(offset), textcoords="offset points", **style)
+                taken.append(spot)
+                break
+
+
+def log_scale(axis: Axis, most_ticks: int = 7) -> None:
+    """Make an axis that already holds its data logarithmic, with plain numbers as its ticks."""
+    low, high = axis.get_data_interval()
+    if not 0 < low <= high < math.inf:
+        return
+    margin = 1.8 if high / low < 3 else max(1.25, (high / low) ** 0.06)  # room for two ticks at least
+    name = axis.axis_name  # type: ignore[attr-defined]
+    axis.axes.set(**{f"{name}scale": "log"})
+    axis.axes.set(**{f"{name}lim": (low / margin, high * margin)})
+    decades = range(math.floor(math.log10(low / margin)), math.ceil(math.log10(high * margin)) + 1)
+    for steps in ((1, 2, 5), (1, 3), (1,)):
+        candidates = (step * 10.0**decade for decade in decades for step in steps)
+        ticks = [tick for tick in candidates if low / margin <= tick <= high * margin]
+        if len(ticks) <= most_ticks:
+            break
+    axis.set_major_locator(FixedLocator(ticks[:: math.ceil(len(ticks) / most_ticks)]))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))

@@ -1,0 +1,113 @@
+"""Estimates from replicates, and how numbers are written."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+MISSING = "–"
+Style = Callable[[float], str]
+
+
+def figures(value: float, digits: int = 3) -> str:
+    """`value` to `digits` significant figures, with an exponent only where it would be unreadable without."""
+    if not math.isfinite(value):
+        return MISSING
+    if value and not 1e-6 <= abs(value) < 1e9:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:,.{_decimals(value, digits)}f}"
+
+
+def _decimals(value: float, digits: int) -> int:
+    exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
+    return max(0, digits - 1 - exponent) if value else 0
+
+
+def fixed(value: float) -> str:
+    """A score or a ratio, to three decimals."""
+    return f"{value:z.3f}" if math.isfinite(value) else MISSING
+
+
+def times(value: float) -> str:
+    return figures(value) + "×" if math.isfinite(value) else MISSING
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    return f"{share:z,.{decimals}%}" if math.isfinite(share) else MISSING
+
+
+def excess(ratio: float) -> str:
+    """How far a ratio lies from one, as a signed percentage."""
+    return f"{ratio - 1:+z,.1%}" if math.isfinite(ratio) else MISSING
+
+
+def milliseconds(seconds: float) -> str:
+    return figures(1000 * seconds) + " ms" if math.isfinite(seconds) else MISSING
+
+
+def mean_sd(replicates: pd.Series, digits: int | None = None) -> str:
+    """Mean ± standard deviation: to `digits` significant figures, or else to three decimals."""
+    mean, sd = replicates.mean(), replicates.std()
+    if not math.isfinite(mean):
+        return MISSING
+    if digits and mean and not 1e-6 <= abs(mean) < 1e9:
+        parts = [figures(value, digits) for value in (mean, sd)]
+    else:
+        decimals = _decimals(mean, digits) if digits else 3
+        parts = [f"{value:z,.{decimals}f}" for value in (mean, sd)]
+    return " ± ".join(parts) if math.isfinite(sd) else parts[0]
+
+
+def geometric_mean(values: Any) -> float:
+    return float(np.exp(np.mean(np.log(np.asarray(values, dtype=float)))))
+
+
+class Estimate(NamedTuple):
+    """A statistic with its 95% interval, which is NaN when there is one replicate."""
+
+    value: float
+    low: float
+    high: float
+
+    def text(self, style: Style = figures) -> str:
+        if not math.isfinite(self.value + self.low + self.high):
+            return style(self.value)
+        return f"{style(self.value)} [{style(self.low)}, {style(self.high)}]"
+
+
+def estimate(
+    statistic: Callable[..., Any], *samples: pd.Series | pd.DataFrame, log: bool = False
+) -> Estimate:
+    """A statistic of the samples' means over their rows, the replicates, with a jackknife t interval.
+
+    One seed is left out of all samples together, which keeps the pairing: methods share their seeds and
+    requests. For a plain mean this is Student's interval. `log` suits ratios, which cannot be negative.
+    """
+    arrays = [sample.to_numpy(dtype=float) for sample in samples]
+    complete = np.all([np.isfinite(array).reshape(len(array), -1).all(axis=1) for array in arrays], axis=0)
+    seeds = np.flatnonzero(complete)
+
+    def over(rows: np.ndarray) -> float:
+        value = statistic(*(array[rows].mean(axis=0) for array in arrays))
+        return float(np.log(value) if log else value)
+
+    with np.errstate(all="ignore"):
+        value = over(seeds) if len(seeds) else math.nan
+        margin = math.nan
+        if len(seeds) > 1:
+            left_out = [over(seeds[seeds != seed]) for seed in seeds]
+            margin = stdtrit(len(seeds) - 1, 0.975) * np.std(left_out) * math.sqrt(len(seeds) - 1)
+        bounds = np.array([value, value - margin, value + margin])
+        return Estimate(*(np.exp(bounds) if log else bounds).tolist())
+
+
+def ratio(numerator: pd.Series | pd.DataFrame, denominator: pd.Series | pd.DataFrame) -> Estimate:
+    """The ratio of means; over several data sets, which are the columns, its geometric mean."""
+    return estimate(lambda above, below: geometric_mean(above / below), numerator, denominator, log=True)
+
+
+def difference(first: pd.Series, second: pd.Series) -> Estimate:
+    return estimate(np.subtract, first, second)

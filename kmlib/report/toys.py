@@ -1,0 +1,192 @@
+"""Two-dimensional pictures of how each method works. The notebooks fit the models; these functions draw them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Ellipse, Rectangle
+
+from ._figure import Figure
+from ._methods import BLUE, GREEN, ORANGE, PINK, RED, SKY
+from ._report import Report
+from ._text import count
+
+_CLUSTERS = np.array([BLUE, ORANGE, GREEN, PINK, SKY, RED])
+
+
+def _figure(name: str, title: str, panels: Sequence[str], note: str = "") -> Figure:
+    height = 3.0 if len(panels) < 3 else 2.1
+    figure = Figure(f"toy_{name}", title, panels, columns=3, height=height, note=f"Synthetic data. {note}")
+    for axes in figure.axes:
+        axes.set(xlabel="x₁", aspect="equal", adjustable="datalim")
+        axes.grid(visible=False)
+        axes.locator_params(nbins=4)
+    figure.axes[0].set_ylabel("x₂")
+    return figure
+
+
+def _rows(axes: Axes, X: np.ndarray, labels: np.ndarray | None = None, size: Any = 7) -> None:
+    colours = "0.75" if labels is None else _CLUSTERS[labels % len(_CLUSTERS)]
+    axes.scatter(*X.T, s=size, c=colours, alpha=0.6, linewidths=0)
+
+
+def _centres(axes: Axes, centres: np.ndarray, label: str = "Centre") -> None:
+    axes.scatter(*centres.T, s=70, c="black", marker="X", edgecolors="white", label=label, zorder=4)
+
+
+def _rings(axes: Axes, points: np.ndarray, label: str, colour: str = "black") -> None:
+    axes.scatter(*points.T, s=70, facecolors="none", edgecolors=colour, linewidths=1.3, label=label, zorder=5)
+
+
+def _nearest(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(X[:, None] - centres, axis=2).argmin(axis=1)
+
+
+def lloyd(report: Report, X: np.ndarray, steps: Sequence[np.ndarray]) -> Figure:
+    """`steps` holds the centres from the seeds onward."""
+    panels = ["The k-means++ seeds", f"After {count(len(steps) - 1, 'iteration')}"]
+    figure = _figure("lloyd", "Lloyd's algorithm moves each centre to the mean of its nearest rows", panels)
+    for axes, centres in zip(figure.axes, (steps[0], steps[-1]), strict=True):
+        _rows(axes, X, _nearest(X, centres))
+        _rings(axes, steps[0], "Seed")
+    for path in np.stack(steps, axis=1):
+        figure.axes[1].plot(*path.T, ".-", color="black", linewidth=1, markersize=4, label="Path of a centre")
+    _centres(figure.axes[1], steps[-1])
+    figure.legend()
+    return report.keep(figure)
+
+
+def bisecting(report: Report, X: np.ndarray, models: Sequence[Any]) -> Figure:
+    panels = [count(len(model.cluster_centers_), "cluster") for model in models]
+    figure = _figure(
+        "bisecting", "Bisecting k-means splits the cluster with the largest loss, and repeats", panels
+    )
+    for axes, model in zip(figure.axes, models, strict=True):
+        _rows(axes, X, model.labels_)
+        _centres(axes, model.cluster_centers_)
+    figure.legend()
+    return report.keep(figure)
+
+
+def weighted(report: Report, X: np.ndarray, weights: np.ndarray, plain: Any, model: Any) -> Figure:
+    title = "Weights pull each centre towards its heavy rows"
+    figure = _figure(
+        "weighted", title, ["Equal weights", "Heavier to the right"], "A row's area is its weight."
+    )
+    for axes, fitted, size in zip(
+        figure.axes, (plain, model), (7, 9 * weights / weights.mean()), strict=True
+    ):
+        _rows(axes, X, fitted.labels_, size)
+        _centres(axes, fitted.cluster_centers_)
+    _rings(figure.axes[1], plain.cluster_centers_, "Centre with equal weights")
+    figure.legend()
+    return report.keep(figure)
+
+
+def mixture(report: Report, X: np.ndarray, plain: Any, model: Any) -> Figure:
+    title = "A mixture learns each cluster's shape, where k-means assumes round ones"
+    figure = _figure(
+        "mixture", title, ["k-means", "Gaussian mixture"], "Ellipses lie two standard deviations out."
+    )
+    for axes, fitted in zip(figure.axes, (plain, model), strict=True):
+        _rows(axes, X, fitted.predict(X))
+        _centres(axes, fitted.cluster_centers_)
+    for mean, covariance in zip(model.means_, model.covariances_, strict=True):
+        variances, directions = np.linalg.eigh(covariance)
+        angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
+        width, height = 4 * np.sqrt(variances)
+        figure.axes[1].add_patch(Ellipse(mean, width, height, angle=angle, fill=False, color="black"))
+    figure.legend()
+    return report.keep(figure)
+
+
+def quantized(
+    report: Report, X: np.ndarray, means: np.ndarray, centres: np.ndarray, epsilon: float
+) -> Figure:
+    """`means` holds the clusters' means before and after each deletion; `centres` are the snapped ones."""
+    title = "Deletions move a mean, but Q's centre stays while the mean stays in its cell"
+    figure = _figure("quantized", title, ["One step on the lattice", "The marked cell, enlarged"])
+    whole, cell = figure.axes
+    _rows(whole, X, _nearest(X, centres))
+    for dimension, draw in enumerate((whole.axvline, whole.axhline)):
+        first = (centres[0, dimension] + epsilon / 2) % epsilon
+        for border in np.arange(first, 1, epsilon):
+            draw(border, color="0.8", linewidth=0.6, zorder=0)
+    for axes, shown in ((whole, centres), (cell, centres[:1])):
+        axes.add_patch(Rectangle(centres[0] - epsilon / 2, epsilon, epsilon, fill=False, color="black"))
+        _centres(axes, shown, "Centre, snapped to the lattice")
+    cell.plot(
+        *means[:, 0].T,
+        ".-",
+        color=BLUE,
+        markersize=3,
+        linewidth=0.7,
+        label=f"The mean, over {count(len(means) - 1, 'deletion')}",
+    )
+    figure.legend()
+    return report.keep(figure)
+
+
+def divided(
+    report: Report, X: np.ndarray, leaves: np.ndarray, row: int, before: np.ndarray, model: Any
+) -> Figure:
+    """`before` holds the leaves' centres before `model` deleted the row at position `row`."""
+    title = "DC-k-means refits only the deleted row's leaf, and the small problem at the root"
+    figure = _figure(
+        "divided", title, [f"One leaf of {model.n_leaves_}", "The root clusters the leaves' centres"]
+    )
+    leaf, root = figure.axes
+    for axes in figure.axes:
+        _rows(axes, X)
+    leaf.scatter(*X[leaves == leaves[row]].T, s=12, color=GREEN, label="Row in that leaf")
+    _rings(leaf, X[[row]], "Deleted row", RED)
+    moved = (before != model.leaf_centers_).any(axis=1)
+    root.scatter(*model.leaf_centers_[~moved].T, s=22, color=BLUE, marker="^", label="Leaf centre, untouched")
+    root.scatter(
+        *model.leaf_centers_[moved].T, s=50, color=RED, marker="^", label="Leaf centre, moved", zorder=5
+    )
+    _centres(root, model.cluster_centers_, "Root centre")
+    figure.legend()
+    return report.keep(figure)
+
+
+def replay(
+    report: Report, X: np.ndarray, erased: np.ndarray, centres: np.ndarray, margins: np.ndarray, reach: float
+) -> Figure:
+    """`reach` is the most that deleting the rows `erased` can have taken from any row's margin."""
+    at_risk = margins <= reach
+    title = f"After {count(len(erased), 'deletion')}, only {at_risk.sum():,} of {len(X):,} rows can have changed sides"
+    figure = _figure("replay", title, ["Rows at risk lie along the borders", "Most margins are far too wide"])
+    plane, histogram = figure.axes
+    _rows(plane, X, size=4)
+    plane.scatter(*X[at_risk].T, s=10, color=RED, linewidths=0, label="Row to recheck", zorder=3)
+    _rings(plane, X[erased], "Deleted row", BLUE)
+    _centres(plane, centres)
+    bins = np.arange(0, margins.max() + reach, max(reach, margins.max() / 200))
+    histogram.hist([margins[at_risk], margins[~at_risk]], list(bins), stacked=True, color=[RED, "0.75"])
+    histogram.set(aspect="auto", xlabel="Margin: second-nearest minus nearest distance", ylabel="Rows")
+    figure.legend()
+    return report.keep(figure)
+
+
+def shortcuts(
+    report: Report, X: np.ndarray, erased: np.ndarray, fresh: np.ndarray, centres: Mapping[str, np.ndarray]
+) -> Figure:
+    """`centres` holds each way's result, and `fresh` that of a fit which never saw the rows `erased`."""
+    title = "A deletion is exact only if every centre lands on that of the fresh fit"
+    figure = _figure("shortcuts", title, list(centres))
+    for axes, found in zip(figure.axes, centres.values(), strict=True):
+        _rows(axes, np.delete(X, erased, axis=0))
+        axes.scatter(*X[erased].T, s=7, color=RED, linewidths=0, label="Deleted row")
+        _centres(axes, found, "Centre after the deletion")
+        axes.scatter(
+            *fresh.T,
+            s=190,
+            facecolors="none",
+            edgecolors=BLUE,
+            linewidths=1.3,
+            label="Centre of the fresh fit",
+        )
+    figure.legend()
+    return report.keep(figure)
