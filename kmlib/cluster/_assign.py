@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import prange
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ._compile import kernel
 from ._distance import nearest_centre
 from ._exact import TOUCHED, add_row
-from ._simd import SHRINK, TILE, WORD, inherit, nearest_in_tile, on_stack, spent_mask
+from ._simd import SHRINK, TILE, WORD, inherit, lowest_bit, nearest_in_tile, on_stack, spent_mask
 
 UNLABELLED = np.iinfo(np.uint16).max
 _BATCH = 192
@@ -57,8 +56,8 @@ def _recheck(
     # Few rows change sides or are too close to call. Finding them by mask spares a branch on every row.
     for word in range(0, count, WORD):
         special = spent_mask(calm, word, real(0))
-        while special and word + trailing_zeros(special) < count:
-            i = word + trailing_zeros(special)
+        while special and word + lowest_bit(special) < count:
+            i = word + lowest_bit(special)
             special &= special - 1
             row, place, label = np.int64(rows[i]), places[i], np.int64(nearest[i])
             if not data.alive[row]:
@@ -77,7 +76,8 @@ def _recheck(
 @kernel(inner=True)
 def _sweep_stripes(data: Any, job: Any, part: int, n_parts: int, sums: np.ndarray) -> int:
     places, rows, known = on_stack(_ROOM, np.uint32), on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32)
-    count, total, size = np.int64(0), 0, len(job.bounds)
+    count: Any = np.int64(0)  # a plain 0 would compile `_recheck` a second time, for the literal
+    total, size = 0, len(job.bounds)
     for start in range(part * _STRIPE, size, n_parts * _STRIPE):
         for word in range(start, min(start + _STRIPE, size), WORD):
             if len(job.lost):
@@ -89,7 +89,7 @@ def _sweep_stripes(data: Any, job: Any, part: int, n_parts: int, sums: np.ndarra
                     places[at], rows[at], known[at] = place, job.members[place], job.labels[place]
                 spent, count = 0, count + WORD
             while spent:
-                place, at = np.uint64(word + trailing_zeros(spent)), np.uint64(count)
+                place, at = np.uint64(word + lowest_bit(spent)), np.uint64(count)
                 entry = np.uint64(job.watched[place]) if len(job.watched) else place
                 places[at], rows[at], known[at] = place, job.members[entry], job.labels[entry]
                 spent, count = spent & (spent - 1), count + 1

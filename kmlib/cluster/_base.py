@@ -1,10 +1,12 @@
 """What the five estimators share: input checks, ids, all-or-nothing deletion, verification and saving."""
 
 import os
+import threading
 import warnings
 from collections.abc import Callable
+from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -17,6 +19,7 @@ from ._rows import Rows, as_ids, as_weights
 
 Outcome = Literal["unchanged", "updated", "refit"]
 Summary = dict[str, np.ndarray]
+_Method = TypeVar("_Method", bound=Callable)
 
 
 class DeletionResult(NamedTuple):
@@ -48,12 +51,24 @@ class Fit:
 
 
 class _State:
-    """Everything that `fit` leaves behind, in one object, so that one assignment replaces it."""
+    """Everything that `fit` leaves behind, in one object, so that a new fit replaces it whole."""
 
     def __init__(self, params: dict[str, Any], rows: Rows, fit: Fit, ambiguity: str) -> None:
         self.params, self.rows, self.fit, self.ambiguity = params, rows, fit, ambiguity
+        self.lock = threading.RLock()
         self.cache: dict[str, Any] = {}
         self.unfinished: np.ndarray | None = None  # the rows of a request that is under way
+
+
+def _exclusive(method: _Method) -> _Method:
+    """Kernels release the GIL, so threads that share a model must take turns with its state."""
+
+    @wraps(method)
+    def in_turn(self: "Deletable", *args: Any, **kwargs: Any) -> Any:
+        with self._current().lock:
+            return method(self, *args, **kwargs)
+
+    return cast(_Method, in_turn)
 
 
 def check_integer(name: str, value: Any, lowest: int = 1, highest: int = 2**31 - 1) -> int:
@@ -171,6 +186,7 @@ class Deletable(ClusterMixin, BaseEstimator):
         """Fit, and return `labels_`."""
         return self.fit(X, y, ids=ids, sample_weight=sample_weight).labels_
 
+    @_exclusive
     def delete(self, ids: Any, missing: Literal["raise", "ignore"] = "raise") -> DeletionResult:
         """Forget every row with one of these ids, leaving the model that a fit without them would give.
 
@@ -208,6 +224,7 @@ class Deletable(ClusterMixin, BaseEstimator):
         state.unfinished = None
         return DeletionResult(len(gone), unknown, outcome)
 
+    @_exclusive
     def verify(self) -> bool:
         """Refit on the remaining rows, and say whether that gives this model, bit for bit."""
         state = self._current()
@@ -222,6 +239,7 @@ class Deletable(ClusterMixin, BaseEstimator):
         """Write the model and its remaining rows to one file, atomically. `kmlib.load` reads it."""
         _file.write(path, *self._snapshot())
 
+    @_exclusive
     def _snapshot(self) -> tuple[dict[str, Any], Summary]:
         """A description that depends on the remaining rows alone: plain values, and named arrays."""
         state = self._current()
@@ -271,14 +289,18 @@ class Deletable(ClusterMixin, BaseEstimator):
         state = self.__dict__.get("_state")
         if state is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
-        if state.unfinished is not None:  # an interrupted request: rebuild, since sums may be half updated
-            rows = state.rows.without(state.unfinished)
-            state = self._state = _State(state.params, rows, self._train(rows, state.params), state.ambiguity)
+        if state.unfinished is not None:
+            with state.lock:
+                if state.unfinished is not None:  # interrupted: rebuild, since the sums may be half updated
+                    rows = state.rows.without(state.unfinished)
+                    fit = self._train(rows, state.params)
+                    vars(state).update(rows=rows, fit=fit, cache={}, unfinished=None)  # in one step
         return state
 
     def _summary(self) -> Summary:
         return self._cached("summary", lambda rows: self._current().fit.summary())
 
+    @_exclusive
     def _cached(self, name: str, compute: Callable[[Rows], Any]) -> Any:
         """A value computed on demand, and kept until the next deletion."""
         state = self._current()
@@ -287,6 +309,7 @@ class Deletable(ClusterMixin, BaseEstimator):
         return state.cache[name]
 
     @property
+    @_exclusive
     def cluster_centers_(self) -> np.ndarray:
         """The centres, shape (n_clusters, n_features)."""
         return self._current().fit.centres()
@@ -297,6 +320,7 @@ class Deletable(ClusterMixin, BaseEstimator):
         return self._cached("labels", self._label).copy()
 
     @property
+    @_exclusive
     def ids_(self) -> np.ndarray:
         """The id of each remaining row, in the original order."""
         rows = self._current().rows

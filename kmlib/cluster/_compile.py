@@ -20,13 +20,13 @@ def kernel(*, allocates: bool = False, inner: bool = False, **options: Any) -> C
 
     Kernels that do not allocate skip reference counting, whose atomic updates make threads contend.
     """
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": inner}
     options["_nrt"] = allocates or options.get("parallel", False)
 
     def compile_function(function: Callable) -> Any:
         function.__qualname__ += f"_{_DIGEST}"
         if inner:
-            return numba.njit(no_cpython_wrapper=True, **options)(function)
+            return numba.njit(**options)(function)
         try:
             return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # no writable cache folder: compile in each process

@@ -61,7 +61,8 @@ def margin_lost(old: np.ndarray, new: np.ndarray, by_label: np.ndarray) -> float
     for centre in range(len(old)):
         # The factor covers rounding to float32; the term covers values and squares that underflow.
         moved = np.sqrt(squared_distance_above(old, centre, new, centre)) * (1.0 + 1e-6)
-        by_label[centre] = moved + (1e-37 if by_label.itemsize == 4 else 1e-150)
+        # No float32 bound exceeds 2e19, so the cap loses nothing, and keeps infinite bounds infinite.
+        by_label[centre] = min(moved + 1e-37, 1e37) if by_label.itemsize == 4 else moved + 1e-150
         first, second = max(first, by_label[centre]), max(second, min(first, by_label[centre]))
     for centre in range(len(old)):
         by_label[centre] += second if by_label[centre] == first else first

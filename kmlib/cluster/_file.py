@@ -4,13 +4,15 @@ import hashlib
 import json
 import math
 import os
+import stat
 import struct
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from .._files import write_atomically
 
 VERSION = 1
 _MAGIC = b"\x89kmlib\r\n"
@@ -43,26 +45,21 @@ def _pieces(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Iterator[A
         offset += -offset % _ALIGNMENT + array.nbytes
 
 
+def _checksummed(pieces: Iterator[Any]) -> Iterator[Any]:
+    checksum = hashlib.sha256()
+    for piece in pieces:
+        checksum.update(piece)
+        yield piece
+    yield checksum.digest()
+
+
 def write(path: str | os.PathLike, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """Replace the file in one step. A new file is private to its owner, since it holds the rows."""
     target = Path(path).resolve()  # through a link, or the old file and its deleted rows would survive
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {path}: the folder {target.parent} does not exist.")
-    handle, temporary = tempfile.mkstemp(prefix=f".{target.name}.", suffix=".part", dir=target.parent)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            checksum = hashlib.sha256()
-            for piece in _pieces(header, arrays):
-                checksum.update(piece)
-                file.write(piece)
-            file.write(checksum.digest())
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            os.chmod(temporary, target.stat().st_mode)
-        os.replace(temporary, target)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
+    mode = stat.S_IMODE(target.stat().st_mode) if target.is_file() else 0o600
+    write_atomically(target, _checksummed(_pieces(header, arrays)), mode)
 
 
 def read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -85,7 +85,7 @@ class Rows(Points):
         super().__init__(X, weights)
         self.n_alive = len(X)
         self.n_weighted = int(np.count_nonzero(weights)) if len(weights) else len(X)
-        self.ids = np.arange(len(X)) if ids is None else ids
+        self.ids: np.ndarray = np.arange(len(X)) if ids is None else ids
         self._order = None if ids is None else ids.argsort(kind="stable")
         self._strings = self.ids.dtype == object
         codes = self.ids

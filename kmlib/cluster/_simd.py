@@ -18,7 +18,7 @@ SHRINK = 1.0 - 2.0**-22  # keeps a bound a bound when it is rounded to float32
 
 intrinsic: Any = extending.intrinsic  # callers omit the first argument, which a type checker cannot know
 _I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
-# By lane count, the stages that each halve a list of vectors: lanes of a pair, and the offset of those to add.
+# By lane count, stages that each halve a list of vectors: lanes of a pair, and the offset of those to add.
 # Adding adjacent lanes first would compile to horizontal adds, which are slow.
 _FOLDS = {
     8: [([0, 8, 1, 9, 4, 12, 5, 13], 2), ([0, 1, 8, 9, 4, 5, 12, 13], 2), ([0, 1, 2, 3, 8, 9, 10, 11], 4)],
@@ -150,6 +150,16 @@ def spent_mask(_: Any, bounds: Any, at: Any, limit: Any) -> Any:
         return builder.bitcast(spent, _I64)
 
     return types.int64(bounds, types.int64, bounds.dtype), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest set bit of a mask that is not zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
 
 
 @intrinsic

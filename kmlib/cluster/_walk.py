@@ -11,13 +11,12 @@ that radius of the anchor no other row can change sides, so a deletion reads the
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ._assign import UNLABELLED, Sweep, sweep
 from ._compile import kernel
 from ._distance import margin_lost
 from ._exact import add_row
-from ._simd import WORD, spent_mask
+from ._simd import WORD, lowest_bit, spent_mask
 from ._update import has_lower_loss, quantize, settled, take_means
 
 CURRENT, ANCHOR, MEANS, SNAPPED = range(4)  # the second axis of Record.centres
@@ -78,7 +77,7 @@ def _start_watch(record: Any, t: int, step: float) -> None:
     for word in range(0, len(bounds), WORD):
         near = spent_mask(bounds, word, limit)
         while near:
-            entry = word + trailing_zeros(near)
+            entry = word + lowest_bit(near)
             near &= near - 1
             record.watched[t, count], record.watch_bounds[t, count] = entry, bounds[entry]
             bounds[entry] = 0.0  # its label may now change, so the next full sweep must recheck it
