@@ -61,7 +61,7 @@ def as_weights(values: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def _string_code(text: str) -> bytes:
+def _string_code(text: Any) -> bytes:
     return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
 
 
