@@ -1,6 +1,6 @@
 """The time of a fit, beside the peers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
@@ -31,7 +31,7 @@ def fit_from_centers(case: Case, budget: float) -> Iterator[Row]:
     centers = seed_centers(X, case.k)
     ours = KMeans(case.k, init=centers, max_iter=ITERATIONS, random_state=0).fit(X)
     peers = {name: timer(fit) for name, fit in peer_fits(X, centers, ours.n_iter_).items()}
-    contestants = {"kmlib": timer(ours.fit, X), **peers, "read": timer(_read_once, X.ravel())}
+    contestants = {**_our_fits(ours, X), **peers, "read": timer(_read_once, X.ravel())}
     yield {"n_iter": ours.n_iter_, **race(contestants, budget)}
 
 
@@ -98,4 +98,12 @@ def mixture(case: Case, budget: float) -> Iterator[Row]:
 
 
 def _duel(ours: Any, theirs: Any, X: np.ndarray, budget: float, warm_up: bool = True) -> Row:
-    return race({"kmlib": timer(ours.fit, X), "sklearn": timer(theirs.fit, X)}, budget, warm_up)
+    return race({**_our_fits(ours, X), "sklearn": timer(theirs.fit, X)}, budget, warm_up)
+
+
+def _our_fits(model: Any, X: np.ndarray) -> dict[str, Callable[[], float]]:
+    """Our k-means finds `labels_` and `inertia_` on demand and scikit-learn in `fit`, so time both ways."""
+    fits = {"kmlib": timer(model.fit, X)}
+    if not isinstance(model, GaussianMixture):
+        fits["labelled"] = timer(lambda: model.fit(X).inertia_)
+    return fits

@@ -61,13 +61,14 @@ def hardware(rows: pd.DataFrame) -> str:
 
 def fit(rows: pd.DataFrame) -> Summary:
     peers = {name: rows[f"{peer}_seconds"] for peer, name in PEERS.items() if f"{peer}_seconds" in rows}
-    speedups = pd.DataFrame(peers).min(axis=1) / rows.kmlib_seconds
-    reading = rows.read_seconds * (rows.n_iter + 1)  # the last pass labels the rows
+    fastest = pd.DataFrame(peers).min(axis=1)
+    speedups, reading = fastest / rows.kmlib_seconds, rows.read_seconds * rows.n_iter
     columns = {
         "Iterations": rows.n_iter,
         "kmlib": rows.kmlib_seconds.map(_time),
         **{name: times.map(_time) for name, times in peers.items()},
         "Over the fastest peer": speedups.map(_times),
+        **_with_labels(rows, fastest),
         "Reading once per pass": reading.map(_time),
         "Fit over reading": (rows.kmlib_seconds / reading).map(_times),
     }
@@ -156,10 +157,10 @@ def file(rows: pd.DataFrame) -> Summary:
 
 
 def scale(rows: pd.DataFrame) -> Summary:
-    ratios = rows.peak_bytes / rows.input_bytes
+    ratios, measure = rows.peak_bytes / rows.input_bytes, "a fit at Botnet's shape (generated) and"
     return _scale_table(rows, {"Peak over input": ratios.map(_times)}), [
-        Target(f"`{method}` at Botnet's shape (generated): peak memory over the input", ratio, "at most", 3)
-        for method, ratio in zip(rows.method, ratios, strict=True)
+        Target(f"`{method}`, {measure} {n:,} requests: peak memory over the input", ratio, "at most", 3)
+        for method, n, ratio in zip(rows.method, rows.n_timed, ratios, strict=True)
     ]
 
 
@@ -267,7 +268,14 @@ def _duel(rows: pd.DataFrame, extra: dict) -> tuple[str, pd.Series]:
         "scikit-learn": rows.sklearn_seconds.map(_time),
         "Speed-up": speedups.map(_times),
     }
-    return _table(rows, columns | extra), speedups
+    return _table(rows, columns | _with_labels(rows, rows.sklearn_seconds) | extra), speedups
+
+
+def _with_labels(rows: pd.DataFrame, rival: pd.Series) -> dict[str, pd.Series]:
+    if "labelled_seconds" not in rows:
+        return {}
+    times = rows.labelled_seconds
+    return {"With `labels_` and `inertia_` read": times.map(_time) + " (" + (rival / times).map(_times) + ")"}
 
 
 def _table(rows: pd.DataFrame, columns: dict) -> str:
