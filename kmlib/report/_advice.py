@@ -72,7 +72,7 @@ def recommendation(report: Report, dataset: str) -> str:
             f"{times(refit / best.seconds.value)} as long."
         )
     if best is ranked[0]:
-        sentences.append("No other method is faster.")
+        sentences.append("No other method is faster in the mean.")
     else:
         sentences.append(
             f"If more loss is acceptable, the fastest is `{ranked[0].call}`: {ranked[0].cost()}."

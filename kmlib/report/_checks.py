@@ -113,7 +113,7 @@ def gaps(report: Report) -> list[Gap]:
 
 
 def refit_share(report: Report, method: str) -> pd.Series:
-    """For each data set, the share of all requests that ended in a refit or, for the paper's Q, a retraining."""
+    """For each data set, the share of all requests that ended in a refit."""
     requests = report.deletion(method, "n_deletions").sum().replace(0, np.nan)
     return report.deletion(method, "refits").sum() / requests
 
@@ -139,8 +139,9 @@ def sweep(report: Report, parameter: str, dataset: str) -> pd.DataFrame:
     """One row per setting: amortized seconds, and loss over that of converged k-means with the same seeds."""
     runs = report.runs("sweep", parameter=parameter, dataset=dataset)
     baseline = runs["seed"].map(report.converged()[dataset])
-    runs = runs.assign(baseline=baseline, paired=runs["loss"] / baseline, value=runs["value"].fillna(0))
-    settings = runs.groupby(["weight_leaves", "value"], as_index=False).agg(
+    runs = runs.assign(baseline=baseline, paired=runs["loss"] / baseline, factor=runs["factor"].fillna(1))
+    settings = runs.groupby(["weight_leaves", "factor"], as_index=False).agg(
+        value=("value", "first"),
         seconds=("amortized_seconds", "mean"),
         fastest=("amortized_seconds", "min"),
         slowest=("amortized_seconds", "max"),

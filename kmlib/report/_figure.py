@@ -11,10 +11,14 @@ import matplotlib.figure
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 _WIDTH = 8.0  # inches
 _DPI = 140
+_BELOW: Any = "outside lower center"  # a location that matplotlib's type stubs omit
+
+Label = tuple[float, float, str, str]  # a point, its text and the text's colour
 
 
 class Figure:
@@ -35,10 +39,10 @@ class Figure:
         rows = math.ceil(len(panels) / columns)
         panel_height = height or (3.2 if rows == 1 else 2.4)
         self.canvas = matplotlib.figure.Figure(
-            (_WIDTH, 1.3 + rows * panel_height), _DPI, layout="constrained"
+            (_WIDTH, 1.3 + rows * panel_height), _DPI, layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06)
         )
-        self.canvas.suptitle(textwrap.fill(title, 76), fontsize=12, fontweight="bold", parse_math=False)
-        self._labels: list[tuple[Axes, Sequence[tuple[float, float, str]]]] = []
+        self.canvas.suptitle(_balanced(title, 78), fontsize=12, fontweight="bold", parse_math=False)
+        self._labels: list[tuple[Axes, Sequence[Label]]] = []
         self.axes: list[Axes] = []
         for index, panel in enumerate(panels, start=1):
             axes = self.canvas.add_subplot(rows, columns, index)
@@ -51,18 +55,18 @@ class Figure:
 
     def legend(self, columns: int = 3) -> None:
         """One legend below the panels for all their labelled marks, headed by the note."""
-        marks = {}
+        marks: dict[str, Any] = {}
         for axes in self.axes:
             handles, labels = axes.get_legend_handles_labels()
             marks.update(zip(labels, handles, strict=True))
-        note = textwrap.fill(self.note, 115)
+        note = _balanced(self.note, 118)
         if not marks:
             self.canvas.supxlabel(note, fontsize=8.5, color="0.3")
             return
         legend = self.canvas.legend(
             list(marks.values()),
             list(marks),
-            loc="outside lower center",
+            loc=_BELOW,
             ncols=columns,
             frameon=False,
             fontsize=9,
@@ -71,7 +75,7 @@ class Figure:
         )
         legend.get_title().set(color="0.3", multialignment="center")
 
-    def annotate(self, axes: Axes, points: Sequence[tuple[float, float, str]]) -> None:
+    def annotate(self, axes: Axes, points: Sequence[Label]) -> None:
         """Label points, once the layout is known."""
         self._labels.append((axes, points))
 
@@ -86,8 +90,13 @@ class Figure:
     def _render(self, format: str, metadata: dict[str, Any]) -> bytes:
         if engine := self.canvas.get_layout_engine():
             # Lay out once, so that the PNG is the same whether or not a PDF is made too.
+            aspects = [axes.get_aspect() for axes in self.axes]
+            for axes in self.axes:
+                axes.set_aspect("auto")  # the layout misjudges margins around panels of fixed shape
             engine.execute(self.canvas)
             self.canvas.set_layout_engine(None)
+            for axes, aspect in zip(self.axes, aspects, strict=True):
+                axes.set_aspect(aspect)
             for axes, points in self._labels:
                 _place_labels(axes, points)
         content = io.BytesIO()
@@ -101,25 +110,32 @@ class Figure:
         return f"Figure: {self.title}"
 
 
-def _place_labels(axes: Axes, points: Sequence[tuple[float, float, str]]) -> None:
+def _balanced(text: str, width: int) -> str:
+    """Wrap into as few lines as `width` allows, of about equal length."""
+    wrappings = (textwrap.wrap(text, limit, break_on_hyphens=False) for limit in range(width // 2, width + 1))
+    shortest = min(wrappings, key=len)
+    return "\n".join(shortest)
+
+
+def _place_labels(axes: Axes, points: Sequence[Label]) -> None:
     """Put each label at the nearest spot that is clear of all points and earlier labels, with a leader."""
     to_points = 72 / _DPI
-    marks = [axes.transData.transform((x, y)) * to_points for x, y, _ in points]
+    marks = [axes.transData.transform((x, y)) * to_points for x, y, *_ in points]
     corner, opposite = axes.bbox.get_points() * to_points
     taken = list(marks)
     turns = np.arange(8) * np.pi / 4 + np.pi / 4
     offsets = [
         reach * np.array([1.3 * np.cos(turn), np.sin(turn)]) for reach in (13, 23, 33) for turn in turns
     ]
-    room = np.array([19, 10])
-    for (x, y, text), mark in zip(points, marks, strict=True):
+    room = np.array([max(12, 5.5 * max((len(point[2]) for point in points), default=0)), 11])
+    for (x, y, text, colour), mark in zip(points, marks, strict=True):
         for offset in offsets:
             spot = mark + offset
-            inside = np.all(spot > corner + room / 2) and np.all(spot < opposite)
+            inside = np.all(spot > corner + room / 2) and np.all(spot < opposite - room / 2)
             if inside and np.all(np.any(np.abs(spot - taken) >= room * 0.88, axis=1)):
-                leader = {"arrowstyle": "-", "color": "0.5", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
+                leader = {"arrowstyle": "-", "color": "0.4", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
                 style: dict[str, Any] = {"fontsize": 8, "ha": "center", "va": "center", "arrowprops": leader}
-                axes.annotate(text, (x, y), tuple(offset), textcoords="offset points", **style)
+                axes.annotate(text, (x, y), tuple(offset), textcoords="offset points", color=colour, **style)
                 taken.append(spot)
                 break
 
@@ -129,16 +145,25 @@ def log_scale(axis: Axis, most_ticks: int = 7) -> None:
     low, high = axis.get_data_interval()
     if not 0 < low <= high < math.inf:
         return
-    margin = 1.8 if high / low < 3 else max(1.25, (high / low) ** 0.06)  # room for two ticks at least
+    margin = max(1.12, (high / low) ** 0.07)
     name = axis.axis_name  # type: ignore[attr-defined]
     axis.axes.set(**{f"{name}scale": "log"})
     axis.axes.set(**{f"{name}lim": (low / margin, high * margin)})
-    decades = range(math.floor(math.log10(low / margin)), math.ceil(math.log10(high * margin)) + 1)
-    for steps in ((1, 2, 5), (1, 3), (1,)):
-        candidates = (step * 10.0**decade for decade in decades for step in steps)
-        ticks = [tick for tick in candidates if low / margin <= tick <= high * margin]
-        if len(ticks) <= most_ticks:
-            break
-    axis.set_major_locator(FixedLocator(ticks[:: math.ceil(len(ticks) / most_ticks)]))
+    axis.set_major_locator(FixedLocator(_round_numbers(low / margin, high * margin, most_ticks)))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+
+
+def _round_numbers(low: float, high: float, most: int) -> list[float]:
+    if high / low < 5:
+        return [
+            tick
+            for tick in MaxNLocator(max(most - 2, 2), steps=[1, 2, 5, 10]).tick_values(low, high)
+            if low <= tick <= high
+        ]
+    decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in ((1, 2, 5), (1, 3), (1,)):
+        ticks = [tick for decade in decades for step in steps if low <= (tick := step * 10.0**decade) <= high]
+        if len(ticks) <= most:
+            break
+    return ticks[:: math.ceil(len(ticks) / most)]

@@ -1,4 +1,4 @@
-"""How each method is named and drawn. The colours are Okabe and Ito's, which colour-blind readers tell apart."""
+"""How each method is named and drawn. The colours are Okabe and Ito's, safe for colour blindness."""
 
 from typing import NamedTuple
 

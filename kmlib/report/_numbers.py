@@ -48,6 +48,13 @@ def milliseconds(seconds: float) -> str:
     return figures(1000 * seconds) + " ms" if math.isfinite(seconds) else MISSING
 
 
+def setting(parameter: str, value: float) -> str:
+    """A swept value. Epsilon is a power of two, and reads best as a fraction."""
+    if math.isnan(value):
+        return MISSING
+    return f"1/{1 / value:,.0f}" if parameter == "epsilon" and value < 1 else f"{value:g}"
+
+
 def mean_sd(replicates: pd.Series, digits: int | None = None) -> str:
     """Mean ± standard deviation: to `digits` significant figures, or else to three decimals."""
     mean, sd = replicates.mean(), replicates.std()

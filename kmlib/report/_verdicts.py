@@ -86,9 +86,13 @@ def _cases(cases: list[tuple[bool, str]], noun: str) -> Judgement:
 _NO_MEASUREMENT = (NOT_TESTABLE, "The runs that it needs failed or are missing.")
 
 
+def _mean_speedup(refit: np.ndarray, *variants: np.ndarray) -> float:
+    return float(np.mean(refit / np.array(variants)))
+
+
 def _hundredfold(report: Report, sets: list[str]) -> Judgement:
     seconds = [report.deletion(AS_PUBLISHED[method])[sets] for method in PAPER_METHODS]
-    mean = estimate(lambda refit, *variants: np.mean(refit / np.array(variants)), *seconds, log=True)
+    mean = estimate(_mean_speedup, *seconds, log=True)
     if math.isnan(mean.value):
         return _NO_MEASUREMENT
     each = np.concatenate([seconds[0].mean() / variant.mean() for variant in seconds[1:]])
@@ -97,9 +101,13 @@ def _hundredfold(report: Report, sets: list[str]) -> Judgement:
         f"Mean {mean.text(times)}, geometric mean {times(geometric_mean(each))}; {above} of {len(each)} "
         f"exceed {_CLAIMED_SPEEDUP}×. Refit and Q times are projected."
     )
+    usual = estimate(_mean_speedup, report.deletion("sklearn_refit")[sets], *seconds[1:], log=True)
+    evidence += f" Over scikit-learn's refit, the mean is {usual.text(times)}."
     if set(sets) <= set(published.PAPER_ROWS):
         printed = [published.paper_speedups(sets, method) for method in VARIANTS]
-        evidence += f" The paper's own mean on these sets is {times(float(np.mean(printed)))}."
+        evidence += (
+            f" The paper's mean on these sets, over its own baseline, is {times(float(np.mean(printed)))}."
+        )
     return REPRODUCED if mean.low > _CLAIMED_SPEEDUP else PARTLY if above else NOT_REPRODUCED, evidence
 
 
@@ -118,7 +126,8 @@ def _similar_quality(report: Report, sets: list[str]) -> Judgement:
 def _agreement(report: Report, found: list[checks.Check], sets: list[str]) -> Judgement:
     def describe(check: checks.Check) -> str:
         subject = METRICS.get(check.metric, name(check.method))
-        return f"{subject} on {report.name(check.dataset)}, {check.ours.text()} against {check.printed.printed_mean}"
+        printed = check.printed.printed_mean
+        return f"{subject} on {report.name(check.dataset)}, {check.ours.text()} against {printed}"
 
     return _cases([(check.passed, describe(check)) for check in found if check.dataset in sets], "figure")
 
@@ -148,8 +157,9 @@ def _quality_holds(report: Report, sets: list[str]) -> Judgement:
         for dataset in sets:
             loss = ratio(*(stage[dataset] for stage in losses))
             nmi = difference(*(stage[dataset] for stage in scores))
-            faults = [] if loss.value <= 1 + checks.LOSS_TOLERANCE else [f"loss {loss.text(excess)}"]
-            faults += [f"NMI {nmi.text(fixed)}"] if nmi.value < -checks.NMI_TOLERANCE else []
+            rose = math.isnan(loss.value) or (loss.value > 1 + checks.LOSS_TOLERANCE and not loss.low <= 1)
+            fell = nmi.value < -checks.NMI_TOLERANCE and not nmi.high >= 0
+            faults = [f"loss {loss.text(excess)}"] * rose + [f"NMI {nmi.text(fixed)}"] * fell
             cases.append((not faults, f"{name(method)} on {report.name(dataset)}, {listing(faults)}"))
             changes += [] if math.isnan(loss.value) else [loss]
     if not changes:
@@ -178,7 +188,7 @@ def _faster_baseline(report: Report, sets: list[str]) -> Judgement:
     evidence = (
         f"By the report's Tables 2 and 3, its baseline is the faster on {sum(wins)} of {len(wins)} sets."
     )
-    if shared := [dataset for dataset in sets if (dataset, "kmeans") in theirs]:
+    if shared := [dataset for dataset in report.comparable if (dataset, "kmeans") in theirs]:
         printed = np.array([theirs[dataset, "kmeans"].mean for dataset in shared])
         ours = report.as_baseline("kmeans", "amortized_seconds")[shared]
         factor = estimate(lambda seconds: geometric_mean(printed / seconds), ours, log=True)
@@ -218,12 +228,13 @@ def _twenty_iterations(report: Report, sets: list[str]) -> Judgement:
     outcome = NOT_REPRODUCED if not lowest.all() else PARTLY if short_of else REPRODUCED
     return outcome, (
         f"Twenty is the best of the three on {lowest.sum()} of {count(len(sets), 'set')}, and stops short on "
-        f"{len(short_of)}. Its largest excess over convergence is {gains[worst].text(excess)}, on {report.name(worst)}."
+        f"{len(short_of)}. Its largest excess over convergence is {gains[worst].text(excess)}, on "
+        f"{report.name(worst)}."
     )
 
 
 def _best_baseline(report: Report, sets: list[str]) -> Judgement:
-    cases = []
+    cases, outright = [], 0
     for metric in [*report.metrics, "amortized_seconds"]:
         better = 1 if metric in ("silhouette", "nmi") else -1
         scores = {method: better * report.as_baseline(method, metric) for method in BASELINES}
@@ -237,17 +248,19 @@ def _best_baseline(report: Report, sets: list[str]) -> Judgement:
             ]
             subject = METRICS.get(metric, "seconds")
             if ours.notna().any():
+                outright += not any(lead.value > 0 for lead in leads.values())
                 cases.append((not ahead, f"{subject} on {report.name(dataset)}, where {listing(ahead)}"))
-    return _cases(cases, "comparison")
+    outcome, evidence = _cases(cases, "comparison")
+    return outcome, f"{evidence} Plain k-means has the best mean in {outright}."
 
 
 CLAIMS = (
     Claim(
         "Paper",
         f"Q and DC delete over {_CLAIMED_SPEEDUP} times faster than retraining, on average",
-        "The arithmetic mean of the speed-ups of Q and DC, by the paper's procedures, over our own refit, so that "
-        f"all sides share one code base. Reproduced if its interval lies above {_CLAIMED_SPEEDUP}, partly if any "
-        "one speed-up does.",
+        "The arithmetic mean of the speed-ups of Q and DC, by the paper's procedures, over our own refit, "
+        f"so that all sides share one code base. Reproduced if its interval lies above {_CLAIMED_SPEEDUP}, "
+        "partly if any one speed-up does.",
         _hundredfold,
         "10_deletion_timing.ipynb#Code-or-algorithm",
         needs_all_requests=True,
@@ -255,23 +268,25 @@ CLAIMS = (
     Claim(
         "Paper",
         "Q and DC cluster about as well as k-means",
-        f"A method passes on a set if its mean loss is at most {_SIMILAR_LOSS - 1:.0%} above that of converged "
-        f"k-means, and its NMI at most {checks.NMI_TOLERANCE} below. {_TALLY}",
+        f"A method passes on a set if its mean loss is at most {_SIMILAR_LOSS - 1:.0%} above that of "
+        f"converged k-means, and its NMI at most {checks.NMI_TOLERANCE} below. {_TALLY}",
         _similar_quality,
         "11_comparison.ipynb#The-deletion-methods",
     ),
     Claim(
         "Paper",
         "Q and DC have the loss ratios of its Table 1",
-        f"Our mean passes within {checks.RATIO_SDS} published standard deviations plus {checks.RATIO_SLACK}. {_TALLY}",
+        f"Our mean passes within {checks.RATIO_SDS} published standard deviations plus {checks.RATIO_SLACK}. "
+        f"{_TALLY}",
         lambda report, sets: _agreement(report, checks.loss_ratios(report), sets),
         "11_comparison.ipynb#The-deletion-methods",
     ),
     Claim(
         "Paper",
         "Q suits low dimensions, while DC is steady",
-        "By the paper's procedures, Q's log speed-up falls with log d (the slope's interval lies below zero), and "
-        "DC's best over worst speed-up is less than Q's. Reproduced if both hold, partly if one does.",
+        "By the paper's procedures, Q's log speed-up falls with log d (the slope's interval lies below "
+        "zero), and DC's best over worst speed-up is less than Q's. Reproduced if both hold, partly if one "
+        "does.",
         _dimensions,
         "10_deletion_timing.ipynb#Code-or-algorithm",
         needs_all_requests=True,
@@ -279,8 +294,9 @@ CLAIMS = (
     Claim(
         "Paper",
         f"Quality holds through {published.PAPER_REQUESTS:,} deletions",
-        f"Q or DC passes on a set if, over the requests, its mean loss rises by at most {checks.LOSS_TOLERANCE:.0%} "
-        f"and its NMI falls by at most {checks.NMI_TOLERANCE}. {_TALLY}",
+        "Q or DC fails on a set if, over the requests, its mean loss rises by more than "
+        f"{checks.LOSS_TOLERANCE:.0%} or its NMI falls by more than {checks.NMI_TOLERANCE}, with an interval "
+        f"that excludes no change. {_TALLY}",
         _quality_holds,
         "11_comparison.ipynb#Quality-after-deletions",
         needs_all_requests=True,
@@ -288,8 +304,8 @@ CLAIMS = (
     Claim(
         "Paper",
         "Deletion in Q and DC is exact",
-        "Reproduced if every audit, on any data, finds the bits of a fresh fit. Not testable if the audit catches "
-        "no faulty shortcut.",
+        "Reproduced if every audit, on any data, finds the bits of a fresh fit. Not testable if the audit "
+        "catches no faulty shortcut.",
         _exact,
         "09_exactness_audit.ipynb#The-audit",
         needs_papers_sets=False,
@@ -308,12 +324,13 @@ CLAIMS = (
         "This compares two programs, and the study runs neither.",
         _faster_baseline,
         "10_deletion_timing.ipynb#Ten-requests",
+        needs_papers_sets=False,
     ),
     Claim(
         "Report",
         "With ten requests, the speed-ups are far below the paper's",
-        f"Q or DC passes on a set if its speed-up over ten requests is under {_SHORT_CAP}, the cap for a method whose one fit "
-        f"costs as much as a refit. {_TALLY}",
+        f"Q or DC passes on a set if its speed-up over ten requests is under {_SHORT_CAP}, the cap for a "
+        f"method whose one fit costs as much as a refit. {_TALLY}",
         _smaller_speedups,
         "10_deletion_timing.ipynb#Ten-requests",
     ),

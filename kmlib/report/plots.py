@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.ticker import MaxNLocator
 
 from . import _checks as checks
@@ -22,12 +23,13 @@ from ._methods import (
     deletion_name,
     name,
 )
-from ._numbers import excess, figures, percent, ratio, times
+from ._numbers import excess, figures, percent, setting, times
 from ._report import Report
-from ._text import count
+from ._text import Text, count
 
 _RANGE = "Bars span the replicates."
 _HOLLOW = "Hollow marks are projected times."
+_WEIGHTED = "#4B2991"  # DC with weighted leaves
 _OVER_CONVERGED = "Loss over converged\nk-means (%)"
 
 
@@ -62,7 +64,7 @@ def _dots(
     labels: Sequence[str],
     first: bool = True,
 ) -> np.ndarray:
-    """One band per data set, with each method's value and the range of its replicates. Returns the offsets."""
+    """One band per data set, with each method's value and its replicates' range. Returns the offsets."""
     offsets = (np.arange(len(series)) - (len(series) - 1) / 2) * 0.76 / len(series)
     bands = np.arange(len(report.names))
     for (method, (values, replicates)), offset, label in zip(series.items(), offsets, labels, strict=True):
@@ -104,7 +106,9 @@ def headline(report: Report) -> Figure:
     replay = report.speedup("kmeans", "sklearn_refit", report.names)
     exact = checks.audits(report)[0].query("method == 'kmeans'")["exact"].all()
     cost = "at no cost in loss" if exact else "but it failed an audit"
-    over = f"Geometric mean of {len(report.names)} sets. " if len(report.names) > 1 else ""
+    over = (
+        f"The title gives the geometric mean of {len(report.names)} sets. " if len(report.names) > 1 else ""
+    )
     figure = Figure(
         "headline",
         f"Exact replay deletes at {times(replay.value)} the speed of refitting scikit-learn, {cost}",
@@ -133,19 +137,18 @@ def headline(report: Report) -> Figure:
     return report.keep(figure)
 
 
-def class_balance(report: Report) -> Figure:
-    """The true classes of each set or, for a table without labels, its size."""
+def class_balance(report: Report) -> Figure | Text:
+    if "nmi" not in report.metrics:
+        return Text("*Your table has no labels, so there are no classes to show.*")
     sizes = {
-        dataset: np.sort(np.array(facts["class_sizes"].split() or [facts["n_rows"]], dtype=int))[::-1]
-        for dataset, facts in report.datasets.iterrows()
+        dataset: np.sort(np.array(classes.split(), dtype=int))[::-1]
+        for dataset, classes in report.datasets["class_sizes"].items()
     }
     skew = {dataset: classes[0] / classes[-1] for dataset, classes in sizes.items()}
     worst = max(skew, key=skew.__getitem__)
     title = (
         f"The largest class has up to {times(skew[worst])} the rows of the smallest, in {report.name(worst)}"
     )
-    if "nmi" not in report.metrics:
-        title = f"Your table has {count(sizes[worst][0], 'row')} and no labels, so it has no classes to show"
     figure = Figure("class_balance", title, height=0.2 + 0.45 * len(sizes))
     (axes,) = figure.axes
     for band, classes in enumerate(sizes.values()):
@@ -187,7 +190,8 @@ def baselines(report: Report) -> Figure:
     score = report.metrics[-1]
     figure = Figure(
         "baselines",
-        f"Plain k-means has the lowest mean loss of the four baselines on {wins} of {count(len(lowest), 'data set')}",
+        f"Of the four baselines, plain k-means has the lowest mean loss on {wins} of "
+        f"{count(len(lowest), 'data set')}",
         ["Lower is better", "Higher is better", "Lower is better"],
         columns=3,
         height=_bands_height(report),
@@ -215,12 +219,18 @@ def baselines(report: Report) -> Figure:
     return report.keep(figure)
 
 
+def _extreme(report: Report, ratios: pd.Series) -> str:
+    """The highest of the data sets' ratios, and where it is."""
+    known = ratios.dropna()
+    return f"{excess(known.max())} on {report.name(known.idxmax())}" if len(known) else "not available"
+
+
 def loss_ratios(report: Report) -> Figure:
     losses = {method: _extra_loss(report.quality(method), report.converged()) for method in VARIANTS}
-    worst = [excess(1 + losses[method][0].max() / 100) for method in VARIANTS]
+    worst = [_extreme(report, 1 + losses[method][0] / 100) for method in VARIANTS]
     figure = Figure(
         "loss_ratios",
-        f"Against converged k-means, Q's mean loss is at worst {worst[0]} and DC's {worst[1]}",
+        f"Against converged k-means, Q's mean loss is at worst {worst[0]}, and DC's {worst[1]}",
         height=_bands_height(report) - 0.5,
         note="Our bars span the replicates, and the paper's one standard deviation each way.",
     )
@@ -244,8 +254,8 @@ def loss_ratios(report: Report) -> Figure:
     return report.keep(figure)
 
 
-def _setting(parameter: str, value: float) -> str:
-    return f"1/{1 / value:.0f}" if parameter == "epsilon" and value < 1 else f"{value:g}"
+def _darker(colour: str) -> str:
+    return to_hex(0.65 * np.array(to_rgb(colour)))
 
 
 def sweep(report: Report, parameter: str) -> Figure:
@@ -265,11 +275,11 @@ def sweep(report: Report, parameter: str) -> Figure:
     for axes, dataset in zip(figure.axes, report.names, strict=True):
         points = checks.sweep(report, parameter, dataset)
         weighted = points["weight_leaves"]
+        _tradeoff(axes, points[~weighted], colour, marker, name(method))
+        _tradeoff(axes, points[weighted], _WEIGHTED, "D", "With weighted leaves")
         _tradeoff(
             axes, checks.sweep(report, "reference", dataset), METHODS["kmeans"].colour, "o", "Exact replay"
         )
-        _tradeoff(axes, points[~weighted], colour, marker, name(method))
-        _tradeoff(axes, points[weighted], "#004D38", "D", "With weighted leaves")
         chosen = points[points["heuristic"]]
         axes.scatter(
             1000 * chosen["seconds"],
@@ -281,12 +291,17 @@ def sweep(report: Report, parameter: str) -> Figure:
             zorder=4,
         )
         log_scale(axes.xaxis)
-        axes.margins(y=0.18)
+        axes.margins(y=0.12)
         axes.set(xlabel="Amortized time (ms)", ylabel=_OVER_CONVERGED)
         figure.annotate(
             axes,
             [
-                (1000 * point.seconds, 100 * (point.loss - 1), _setting(parameter, point.value))
+                (
+                    1000 * point.seconds,
+                    100 * (point.loss - 1),
+                    setting(parameter, point.value),
+                    _WEIGHTED if point.weight_leaves else _darker(colour),
+                )
                 for point in points.itertuples()
             ],
         )
@@ -392,7 +407,7 @@ def scaling(report: Report) -> Figure:
         [*held, "", "", ""],
         columns=3,
         height=2.6,
-        note=f"Generated Gaussian data, ten iterations. Medians are over the requests that were timed. {_RANGE}",
+        note=f"Generated Gaussian data, ten iterations. Medians are over the timed requests. {_RANGE}",
     )
     costs = {"fit_seconds": "One fit (ms)", "median_seconds": "Median request (ms)"}
     panels = [(column, axis) for column in costs for axis in dimensions]
@@ -406,7 +421,7 @@ def scaling(report: Report) -> Figure:
                 method,
                 deletion_name(method),
             )
-        log_scale(axes.xaxis, most_ticks=4)
+        log_scale(axes.xaxis, most_ticks=3 if axis == "n_rows" else 5)
         log_scale(axes.yaxis)
         axes.set(xlabel=dimensions[axis], ylabel=costs[column] if axis == "n_rows" else "")
     figure.legend()
@@ -414,26 +429,23 @@ def scaling(report: Report) -> Figure:
 
 
 def quality_after(report: Report) -> Figure:
-    changes = [
-        ratio(*(stage[dataset] for stage in checks.drift(report, method, "loss"))).value
-        for method in PAPER_METHODS
-        for dataset in report.names
-    ]
+    stages = (checks.drift(report, method, "loss") for method in PAPER_METHODS)
+    rises = pd.DataFrame([after.mean() / before.mean() for after, before in stages]).max()
     figure = Figure(
         "quality_after",
-        f"Over {report.requests}, no method's mean loss moves by more than {percent(pd.Series(changes).sub(1).abs().max())}",
+        f"After {report.requests}, the worst change in a method's mean loss is {_extreme(report, rises)}",
         _panels(report),
         note=f"Loss on the remaining rows, at ten iterations. {_RANGE}",
     )
     for axes, dataset in zip(figure.axes, report.names, strict=True):
         runs = report.runs("quality_after", dataset=dataset)
-        stages = np.unique(runs["n_deletions"])
+        counts = np.unique(runs["n_deletions"])
         for shift, method in enumerate(PAPER_METHODS, start=-1):
             own = runs[runs["method"] == method]
-            places = np.searchsorted(stages, own["n_deletions"]) + 0.07 * shift
+            places = np.searchsorted(counts, own["n_deletions"]) + 0.07 * shift
             _curve(axes, own.assign(place=places), "place", "loss", method, name(method))
-        axes.set_xticks(range(len(stages)), [figures(stage, 1) for stage in stages])
-        axes.yaxis.set_major_locator(MaxNLocator(5))
+        axes.set_xticks(range(len(counts)), [figures(number, 1) for number in counts])
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.set(xlabel="Requests so far", ylabel="Loss")
     figure.legend()
     return report.keep(figure)

@@ -1,5 +1,6 @@
 """The report's tables. Each function saves its table with `Report.keep` and returns it."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
@@ -20,7 +21,7 @@ from ._methods import (
     deletion_name,
     name,
 )
-from ._numbers import MISSING, excess, figures, fixed, mean_sd, percent, times
+from ._numbers import MISSING, excess, figures, fixed, mean_sd, percent, setting, times
 from ._published import PAPER, REPORT
 from ._report import Report
 from ._table import PROJECTED, Cell, Link, Table
@@ -106,10 +107,15 @@ def _sample_note(report: Report) -> str:
 def datasets(report: Report) -> Table:
     def rows_of(dataset: str) -> list[list[str]]:
         facts = report.datasets.loc[dataset]
-        counts = [facts["n_rows"], published.PAPER_ROWS.get(dataset), facts["n_features"], facts["k"]]
+        counts = [
+            facts["n_rows"],
+            published.PAPER_ROWS.get(dataset, math.nan),
+            facts["n_features"],
+            facts["k"],
+        ]
         counts += [facts["n_deletions"], facts["n_leaves"]]
-        cells = [MISSING if pd.isna(number) else f"{int(number):,}" for number in counts]
-        return [[*cells, f"{facts['epsilon']:g}"]]
+        cells = [figures(number, 1) for number in counts]
+        return [[*cells, setting("epsilon", facts["epsilon"])]]
 
     return _per_dataset(
         report,
@@ -261,8 +267,8 @@ def baseline(report: Report, method: str) -> Table:
     return _per_dataset(
         report,
         f"baseline_{method}",
-        f"{name(method)} at twenty iterations. Lower loss is better, and higher is for the other scores.",
-        ["Method", *(METRICS[metric] for metric in report.metrics)],
+        f"{name(method)} at twenty iterations. Lower is better for loss, and higher for the rest.",
+        ["Method", *(METRICS[metric][0].upper() + METRICS[metric][1:] for metric in report.metrics)],
         rows_of,
         f"{_SPREAD} {_sample_note(report)}",
     )
@@ -313,8 +319,8 @@ def paper_quality(report: Report, metric: str) -> Table | Text:
         scores = report.quality(method, metric, CONVERGED if method == "kmeans" else PAPER_ITER)[dataset]
         return mean_sd(scores / report.converged()[dataset].mean() if metric == "loss" else scores)
 
-    measure = "loss over that of k-means" if metric == "loss" else METRICS[metric]
-    caption = f"The {measure}. k-means runs to convergence, Q and DC for ten iterations."
+    measure = "loss ratio" if metric == "loss" else METRICS[metric]
+    caption = f"The {measure}, with k-means run to convergence, and Q and DC for ten iterations."
     return _beside_published(report, PAPER, number, caption, PAPER_METHODS, ours)
 
 
@@ -323,8 +329,8 @@ def paper_times(report: Report) -> Table:
         report,
         PAPER,
         4,
-        f"Amortized milliseconds over {report.requests}. Q and DC delete by the paper's procedures, and k-means "
-        "refits each time.",
+        f"Amortized milliseconds over {report.requests}. Q and DC delete by the paper's procedures, and "
+        "k-means refits each time.",
         PAPER_METHODS,
         lambda method, dataset: _time(report, AS_PUBLISHED[method], dataset),
         seconds=True,
@@ -409,12 +415,14 @@ def speedups(report: Report) -> Table:
     return _speedups(
         report,
         "speedups",
-        f"Amortized speed-up over a scikit-learn refit for each request, over {report.requests} at ten iterations.",
+        f"Amortized speed-up over a scikit-learn refit for each request, over {report.requests} at ten "
+        "iterations.",
         {
             deletion_name(method): (method, "sklearn_refit")
             for method in ("kmeans_refit", *VARIANTS, "kmeans")
         },
-        "Our refit shows what faster code alone gains. The other columns multiply that by the algorithm's gain.",
+        "Our refit shows what faster code alone gains. The other columns multiply that by the algorithm's "
+        "gain.",
     )
 
 
@@ -443,6 +451,32 @@ def default_speedups(report: Report) -> Table:
     )
 
 
+def sweep(report: Report, parameter: str) -> Table:
+    """The numbers behind `plots.sweep`, with a column for each multiple of the paper's setting."""
+    factors = sorted(report.runs("sweep", parameter=parameter)["factor"].unique())
+
+    def rows_of(dataset: str) -> Iterable[list[str]]:
+        for weighted, group in checks.sweep(report, parameter, dataset).groupby("weight_leaves"):
+            points = list(group.set_index("factor").reindex(factors).itertuples())
+            prefix = "Weighted: " if weighted else ""
+            if not weighted:
+                yield [parameter, *(setting(parameter, point.value) for point in points)]
+            yield [
+                prefix + "ms",
+                *(_mark(figures(1000 * point.seconds), point.projected) for point in points),
+            ]
+            yield [prefix + "loss", *(excess(point.loss) for point in points)]
+
+    return _per_dataset(
+        report,
+        f"sweep_{parameter}",
+        f"Mean amortized milliseconds, and mean loss against converged k-means, as {parameter} goes through "
+        "multiples of the paper's setting.",
+        ["Measure", *(f"{factor:g}×" for factor in factors)],
+        rows_of,
+    )
+
+
 def replay_work(report: Report) -> Table:
     def rows_of(dataset: str) -> list[list[str]]:
         requests, refits, seeds, rechecked, steps = (
@@ -460,7 +494,8 @@ def replay_work(report: Report) -> Table:
         "The work of exact replay at ten iterations, over all replicates.",
         ["Requests", "Seeds deleted", "Refits", "Refit rate", "Rechecks a request", "Of a full fit's"],
         rows_of,
-        "A recheck finds one row's nearest centre in one iteration. Plain Lloyd makes rows × iterations of them.",
+        "A recheck finds one row's nearest centre in one iteration. Plain Lloyd makes rows × iterations of "
+        "them.",
     )
 
 
@@ -505,7 +540,7 @@ def quality_after(report: Report) -> Table:
     def rows_of(dataset: str) -> Iterable[list[str]]:
         for method in PAPER_METHODS:
             for metric in report.metrics:
-                scores = (means[metric].get((dataset, method, number), float("nan")) for number in counts)
+                scores = (means[metric].get((dataset, method, number), math.nan) for number in counts)
                 yield [
                     name(method),
                     METRICS[metric],

@@ -1,4 +1,4 @@
-"""Two-dimensional pictures of how each method works. The notebooks fit the models; these functions draw them."""
+"""Two-dimensional pictures of how each method works. The notebooks fit the models that they show."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,28 +15,35 @@ from ._text import count
 _CLUSTERS = np.array([BLUE, ORANGE, GREEN, PINK, SKY, RED])
 
 
-def _figure(name: str, title: str, panels: Sequence[str], note: str = "") -> Figure:
-    height = 3.0 if len(panels) < 3 else 2.1
+def _figure(name: str, title: str, panels: Sequence[str], note: str = "", same_plane: bool = True) -> Figure:
+    height = 2.8 if len(panels) < 3 else 1.9
     figure = Figure(f"toy_{name}", title, panels, columns=3, height=height, note=f"Synthetic data. {note}")
     for axes in figure.axes:
-        axes.set(xlabel="x₁", aspect="equal", adjustable="datalim")
+        axes.set(xlabel="x₁", aspect="equal")
+        if same_plane and axes is not figure.axes[0]:
+            axes.sharex(figure.axes[0])
+            axes.sharey(figure.axes[0])
         axes.grid(visible=False)
         axes.locator_params(nbins=4)
     figure.axes[0].set_ylabel("x₂")
     return figure
 
 
+def _scatter(axes: Axes, points: np.ndarray, **style: Any) -> None:
+    axes.scatter(points[:, 0], points[:, 1], **style)
+
+
 def _rows(axes: Axes, X: np.ndarray, labels: np.ndarray | None = None, size: Any = 7) -> None:
     colours = "0.75" if labels is None else _CLUSTERS[labels % len(_CLUSTERS)]
-    axes.scatter(*X.T, s=size, c=colours, alpha=0.6, linewidths=0)
+    _scatter(axes, X, s=size, c=colours, alpha=0.6, linewidths=0)
 
 
 def _centres(axes: Axes, centres: np.ndarray, label: str = "Centre") -> None:
-    axes.scatter(*centres.T, s=70, c="black", marker="X", edgecolors="white", label=label, zorder=4)
+    _scatter(axes, centres, s=70, c="black", marker="X", edgecolors="white", label=label, zorder=4)
 
 
 def _rings(axes: Axes, points: np.ndarray, label: str, colour: str = "black") -> None:
-    axes.scatter(*points.T, s=70, facecolors="none", edgecolors=colour, linewidths=1.3, label=label, zorder=5)
+    _scatter(axes, points, s=70, facecolors="none", edgecolors=colour, linewidths=1.3, label=label, zorder=5)
 
 
 def _nearest(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -72,7 +79,7 @@ def bisecting(report: Report, X: np.ndarray, models: Sequence[Any]) -> Figure:
 def weighted(report: Report, X: np.ndarray, weights: np.ndarray, plain: Any, model: Any) -> Figure:
     title = "Weights pull each centre towards its heavy rows"
     figure = _figure(
-        "weighted", title, ["Equal weights", "Heavier to the right"], "A row's area is its weight."
+        "weighted", title, ["Equal weights", "Heavier towards the top"], "A row's area is its weight."
     )
     for axes, fitted, size in zip(
         figure.axes, (plain, model), (7, 9 * weights / weights.mean()), strict=True
@@ -106,9 +113,12 @@ def quantized(
 ) -> Figure:
     """`means` holds the clusters' means before and after each deletion; `centres` are the snapped ones."""
     title = "Deletions move a mean, but Q's centre stays while the mean stays in its cell"
-    figure = _figure("quantized", title, ["One step on the lattice", "The marked cell, enlarged"])
+    figure = _figure(
+        "quantized", title, ["One step on the lattice", "The marked cell, enlarged"], same_plane=False
+    )
     whole, cell = figure.axes
     _rows(whole, X, _nearest(X, centres))
+    whole.set(xlim=(0, 1), ylim=(0, 1))
     for dimension, draw in enumerate((whole.axvline, whole.axhline)):
         first = (centres[0, dimension] + epsilon / 2) % epsilon
         for border in np.arange(first, 1, epsilon):
@@ -132,19 +142,19 @@ def divided(
     report: Report, X: np.ndarray, leaves: np.ndarray, row: int, before: np.ndarray, model: Any
 ) -> Figure:
     """`before` holds the leaves' centres before `model` deleted the row at position `row`."""
-    title = "DC-k-means refits only the deleted row's leaf, and the small problem at the root"
+    title = "DC-k-means refits only the deleted row's leaf, and the root"
     figure = _figure(
         "divided", title, [f"One leaf of {model.n_leaves_}", "The root clusters the leaves' centres"]
     )
     leaf, root = figure.axes
     for axes in figure.axes:
         _rows(axes, X)
-    leaf.scatter(*X[leaves == leaves[row]].T, s=12, color=GREEN, label="Row in that leaf")
+    _scatter(leaf, X[leaves == leaves[row]], s=12, color=GREEN, label="Row in that leaf")
     _rings(leaf, X[[row]], "Deleted row", RED)
     moved = (before != model.leaf_centers_).any(axis=1)
-    root.scatter(*model.leaf_centers_[~moved].T, s=22, color=BLUE, marker="^", label="Leaf centre, untouched")
-    root.scatter(
-        *model.leaf_centers_[moved].T, s=50, color=RED, marker="^", label="Leaf centre, moved", zorder=5
+    _scatter(root, model.leaf_centers_[~moved], s=22, color=BLUE, marker="^", label="Leaf centre, untouched")
+    _scatter(
+        root, model.leaf_centers_[moved], s=50, color=RED, marker="^", label="Leaf centre, moved", zorder=5
     )
     _centres(root, model.cluster_centers_, "Root centre")
     figure.legend()
@@ -156,12 +166,18 @@ def replay(
 ) -> Figure:
     """`reach` is the most that deleting the rows `erased` can have taken from any row's margin."""
     at_risk = margins <= reach
-    title = f"After {count(len(erased), 'deletion')}, only {at_risk.sum():,} of {len(X):,} rows can have changed sides"
-    figure = _figure("replay", title, ["Rows at risk lie along the borders", "Most margins are far too wide"])
+    deletions = count(len(erased), "deletion")
+    title = f"After {deletions}, only {at_risk.sum():,} of {len(X):,} rows can have changed sides"
+    figure = _figure(
+        "replay",
+        title,
+        ["Rows at risk lie along the borders", "Most margins are far too wide"],
+        same_plane=False,
+    )
     plane, histogram = figure.axes
-    _rows(plane, X, size=4)
-    plane.scatter(*X[at_risk].T, s=10, color=RED, linewidths=0, label="Row to recheck", zorder=3)
-    _rings(plane, X[erased], "Deleted row", BLUE)
+    _rows(plane, X, size=3)
+    _scatter(plane, X[at_risk], s=16, color=RED, linewidths=0, label="Row to recheck", zorder=3)
+    _scatter(plane, X[erased], s=9, color=BLUE, marker="+", linewidths=0.7, label="Deleted row")
     _centres(plane, centres)
     bins = np.arange(0, margins.max() + reach, max(reach, margins.max() / 200))
     histogram.hist([margins[at_risk], margins[~at_risk]], list(bins), stacked=True, color=[RED, "0.75"])
@@ -178,10 +194,11 @@ def shortcuts(
     figure = _figure("shortcuts", title, list(centres))
     for axes, found in zip(figure.axes, centres.values(), strict=True):
         _rows(axes, np.delete(X, erased, axis=0))
-        axes.scatter(*X[erased].T, s=7, color=RED, linewidths=0, label="Deleted row")
+        _scatter(axes, X[erased], s=7, color=RED, linewidths=0, label="Deleted row")
         _centres(axes, found, "Centre after the deletion")
-        axes.scatter(
-            *fresh.T,
+        _scatter(
+            axes,
+            fresh,
             s=190,
             facecolors="none",
             edgecolors=BLUE,
