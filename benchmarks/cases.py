@@ -10,8 +10,6 @@ from kmlib.datasets._upstream import read_sample
 
 REAL_SETS = ("celltype", "covtype", "mnist", "postures", "botnet")
 SETS = (*REAL_SETS, "gaussian")
-ITERATIONS = 10
-N_REQUESTS = 1000
 _BOTNET_ROWS = 71_200
 _MARKS = {"sample": " (sample)", "synthetic": " (generated)"}
 
@@ -40,8 +38,3 @@ def load_case(name: str) -> Case:
 def seed_centers(X: np.ndarray, k: int) -> np.ndarray:
     """The k-means++ seeds from which all contestants start."""
     return X[KMeans(k, max_iter=1, random_state=0).fit(X).seed_ids_]
-
-
-def requests(n_rows: int, seed: int) -> list[int]:
-    """Ids to delete: uniform, without replacement."""
-    return np.random.default_rng(seed).choice(n_rows, N_REQUESTS, replace=False).tolist()

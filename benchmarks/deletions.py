@@ -12,8 +12,8 @@ import sklearn.cluster
 
 from kmlib import DCKMeans, KMeans, QKMeans, load
 
-from .cases import ITERATIONS, Case, requests
-from .timing import Row, race, seconds, stream, timer, warm_up_deletion
+from .cases import Case
+from .timing import ITERATIONS, Row, race, requests, seconds, stream, timer, warm_up_deletion
 
 METHODS = {"KMeans": KMeans, "QKMeans": QKMeans, "DCKMeans": DCKMeans}
 _SEEDS = range(3)

@@ -10,9 +10,9 @@ import sklearn.mixture
 
 from kmlib import BisectingKMeans, GaussianMixture, KMeans
 
-from .cases import ITERATIONS, Case, seed_centers
+from .cases import Case, seed_centers
 from .peers import peer_fits
-from .timing import Row, race, timer
+from .timing import ITERATIONS, Row, race, timer
 
 _TRIALS = 5
 

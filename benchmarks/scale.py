@@ -1,7 +1,6 @@
 """Large inputs, memory and start-up. All the data here is generated."""
 
 import os
-import re
 import subprocess
 import sys
 import tracemalloc
@@ -18,9 +17,9 @@ import numpy as np
 from kmlib import KMeans
 from kmlib.datasets import make_gaussian
 
-from .cases import ITERATIONS, requests
 from .deletions import METHODS
-from .timing import Row, race, seconds, stream, timer, warm_up_deletion
+from .memory import fit_and_forget
+from .timing import ITERATIONS, Row, race, requests, seconds, timer, warm_up_deletion
 
 _FIRST_FIT = """
 import kmlib, numpy
@@ -81,11 +80,12 @@ def iterations(budget: float) -> Iterator[Row]:
 
 
 def startup(budget: float) -> Iterator[Row]:
-    """Whole Python processes, with an empty cache of compiled code and then with a full one."""
+    """Whole Python processes, with empty caches of kernels and bytecode, and then with full ones."""
     with TemporaryDirectory() as cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONPYCACHEPREFIX": cache}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
         def run(code: str) -> float:
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
             return seconds(subprocess.run, [sys.executable, "-c", code], env=environment, check=True)
 
         yield {
@@ -107,25 +107,5 @@ def _in_fresh_processes(
             # Fill the cache here: compiling in the child would count towards its peak.
             warm_up_deletion(METHODS[name](k, max_iter=ITERATIONS), np.load(path, mmap_mode="r"))
             with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as child:
-                job = child.submit(_fit_and_forget, path, name, k, numba.get_num_threads(), budget, time_fits)
+                job = child.submit(fit_and_forget, path, name, k, numba.get_num_threads(), budget, time_fits)
                 yield {"title": f"{n_rows:,} x {n_features} (generated)", "method": name, **job.result()}
-
-
-def _fit_and_forget(path: Path, name: str, k: int, threads: int, budget: float, time_fits: bool) -> Row:
-    numba.set_num_threads(threads)
-    model = METHODS[name](k, max_iter=ITERATIONS, random_state=0)
-    warm_up_deletion(model, np.load(path, mmap_mode="r")[:3000].copy())
-    idle = _peak_bytes()
-    X = np.load(path)
-    row = stream(model, X, 0, budget)
-    row |= {"n_rows": len(X), "input_bytes": X.nbytes, "idle_bytes": idle, "peak_bytes": _peak_bytes()}
-    return row | race({"fit": timer(model.fit, X)}, budget) if time_fits else row
-
-
-def _peak_bytes() -> int:
-    """The largest resident size of this process so far."""
-    if sys.platform == "linux":  # there, getrusage inherits the parent's peak
-        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

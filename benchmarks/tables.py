@@ -7,8 +7,8 @@ from typing import Literal
 
 import pandas as pd
 
-from .cases import N_REQUESTS
 from .peers import PEERS
+from .timing import N_REQUESTS
 
 _DELETION_TARGETS = {"KMeans": 150, "QKMeans": 100, "DCKMeans": 50}
 _PROJECTED = "\n\n\\* Projected: a run met its time limit, and its other requests count at the mean so far."

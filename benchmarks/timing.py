@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .cases import N_REQUESTS, requests
-
 Row = dict[str, Any]
+ITERATIONS = 10
+N_REQUESTS = 1000
 _ROUNDS = 5
 _TURN_SECONDS = 0.04
 
@@ -59,6 +59,11 @@ def race(contestants: Mapping[str, Callable[[], float]], budget: float, warm_up:
             while time.perf_counter() < end_of_turn:
                 times[name].append(contestant())
     return {f"{name}_seconds": median(values) for name, values in times.items()} | {"rounds": rounds}
+
+
+def requests(n_rows: int, seed: int) -> list[int]:
+    """Ids to delete: uniform, without replacement."""
+    return np.random.default_rng(seed).choice(n_rows, N_REQUESTS, replace=False).tolist()
 
 
 def stream(model: Any, X: np.ndarray, seed: int, budget: float) -> Row:

@@ -237,5 +237,5 @@ def test_an_interrupt_leaves_the_model_from_before_or_after(estimator, request_i
         ledger.check()
         ledger.delete(79)
         ledger.check()
-        n_lines += 1 + n_lines // 30
+        n_lines += 1 if n_lines < 100 else n_lines // 10  # later lines belong to a refit
     assert n_lines > 10

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from cluster_support import Ledger, assert_same_model, blobs, both_dtypes, every_estimator, grid
+from sklearn.base import clone
 
-from kmlib import KMeans, load
+from kmlib import GaussianMixture, KMeans, load
 
 VERSION_1 = Path(__file__).with_name("format_v1")
 SECRET = "the-longest-id-belongs-to-the-one-who-leaves"
@@ -102,6 +103,26 @@ def test_ambiguous_ids_stay_ambiguous_in_a_file(tmp_path):
     model = KMeans(3, random_state=0).fit(pd.DataFrame(blobs(), index=[0, 1] * 100))
     with pytest.raises(ValueError, match="ids"):
         through_a_file(model, tmp_path).delete(0)
+
+
+@pytest.mark.parametrize(
+    "name", ["kmeans", "kmeans_given", "qkmeans", "dckmeans", "bisecting", "full", "diag"]
+)
+def test_files_of_version_1_still_open_and_delete(name, tmp_path):
+    """These files are never regenerated. If this fails, the format or a rule of the fit has changed."""
+    path = VERSION_1 / f"{name}.kmlib"
+    model = load(path)
+    assert saved_bytes(model, tmp_path) == path.read_bytes()
+    X, ids, weights = model._state.rows.remaining()
+    ledger = Ledger(clone(model), X, ids, weights)
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+    if isinstance(model, GaussianMixture):  # its bits depend on the BLAS
+        np.testing.assert_allclose(model.covariances_, ledger.model.covariances_, rtol=1e-8)
+    else:
+        assert_same_model(model, ledger.model)
+    ledger.model = model
+    ledger.delete(ids[3])
+    ledger.check()
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
