@@ -111,6 +111,8 @@ class Run:
         size, real = _whole_words(len(self.members)), self.start.dtype
         # A long watch list is slow to scan and a short one is often rebuilt; n^(1/3) balances the two.
         room = min(size, _whole_words(int(256 * size ** (1 / 3))))
+        if 4 * len(self.members) < len(self.points.data.X):
+            room = 0  # one leaf of many sees too few deletions to repay a list
         return Record(
             centres=aligned_empty((length, 4, *self.start.shape), real),
             sums=np.empty((length, *self._spare.shape[1:])),

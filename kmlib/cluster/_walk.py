@@ -112,7 +112,7 @@ def _assign(
     gauges, watching = record.gauges[t], False
     if recorded:
         step = margin_lost(record.centres[t, CURRENT], centres, lost)
-        if gauges[_WATCHED] < 0:
+        if gauges[_WATCHED] < 0 and record.watched.shape[1]:
             _start_watch(record, t, step)
         gauges[_CLOCK] = (gauges[_CLOCK] + step) * (1.0 + 1e-15)
         watching = gauges[_WATCHED] >= 0 and gauges[_CLOCK] < gauges[_RADIUS]
