@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 
 # $(call install,EXTRAS) adds to .venv what it lacks. When nothing is lacking it uses no network.
-install = $(UV) sync --frozen --inexact $(addprefix --extra ,$(1))
+install = $(UV) sync --frozen --inexact --compile-bytecode $(addprefix --extra ,$(1))
 
 .PHONY: help report test lab paper publish bench lint lock
 

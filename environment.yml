@@ -24,6 +24,7 @@ dependencies:
   - pooch>=1.8
   - pyarrow>=16
   - pygments>=2.17
+  - pyzmq>=25
   - requests>=2.31
   - scikit-learn>=1.6
   - scipy>=1.13

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import papermill
+import zmq
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient.exceptions import DeadKernelError
@@ -21,6 +22,8 @@ class _ThisPython(AsyncKernelManager):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+        if zmq.has("curve"):
+            self.transport_encryption = "auto"  # Without it, recent kernels each print a warning.
 
 
 def series() -> list[Path]:
@@ -44,6 +47,7 @@ def execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
             kernel_manager_class=_ThisPython,
             # A seaborn.py in the user's working directory must not shadow the library.
             extra_arguments=["--InteractiveShellApp.ignore_cwd=True"],
+            shutdown_kernel="immediate",  # A graceful one is slower, and can log a stray KeyboardInterrupt.
             progress_bar=False,
             request_save_on_cell_execute=False,
         )
