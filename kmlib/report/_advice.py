@@ -56,11 +56,12 @@ def choose(ranked: list[Option]) -> Option | None:
     return next((option for option in ranked if option.loss_ratio.value <= ACCEPTED_LOSS), None)
 
 
-def recommendation(report: Report, dataset: str) -> str:
+def recommendation(report: Report, dataset: str) -> list[str]:
+    """The choice and its cost, and then sentences on the alternatives."""
     ranked = options(report, dataset)
     best = choose(ranked)
     if best is None:
-        return f"No method can be recommended for {report.name(dataset)}: the runs needed for that failed."
+        return [f"No method can be recommended for {report.name(dataset)}: the runs needed for that failed."]
     sentences = [
         f"**Recommended for {report.name(dataset)}: {best.name}**, `{best.call}`. It takes {best.cost()}."
     ]
@@ -77,4 +78,9 @@ def recommendation(report: Report, dataset: str) -> str:
         sentences.append(
             f"If more loss is acceptable, the fastest is `{ranked[0].call}`: {ranked[0].cost()}."
         )
-    return " ".join(sentences)
+    rival = choose([option for option in ranked if option is not best])
+    if rival and not best.seconds.high < rival.seconds.low:
+        sentences.append(
+            f"The choice is close: its interval for time overlaps that of the next ({rival.name})."
+        )
+    return sentences

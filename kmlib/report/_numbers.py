@@ -80,7 +80,7 @@ class Estimate(NamedTuple):
     high: float
 
     def text(self, style: Style = figures) -> str:
-        if not math.isfinite(self.value + self.low + self.high):
+        if not math.isfinite(self.value + self.low + self.high) or self.low == self.high:
             return style(self.value)
         return f"{style(self.value)} [{style(self.low)}, {style(self.high)}]"
 

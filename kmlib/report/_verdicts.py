@@ -212,8 +212,8 @@ def _smaller_speedups(report: Report, sets: list[str]) -> Judgement:
     outcome, evidence = _cases(cases, "pair")
     few, many = max(ours, key=lambda pair: pair[1])
     return outcome, (
-        f"{evidence} The short stream hides the gain: the pair that reaches {many.text(times)} over "
-        f"{report.requests} shows {few.text(times)} (projected)."
+        f"{evidence} The pair with the best speed-up, {many.text(times)} over "
+        f"{report.requests}, shows {few.text(times)} over the first ten (projected)."
     )
 
 

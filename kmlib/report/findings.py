@@ -25,6 +25,8 @@ def _span(report: Report, values: pd.Series, style: Style) -> str:
     if known.empty:
         return "not available"
     low, high = (f"{style(known[end])} on {report.name(end)}" for end in (known.idxmin(), known.idxmax()))
+    if report.is_own:
+        return style(known.iloc[0])
     if len(known) > 1 and style(known.min()) == style(known.max()):
         return f"{style(known.min())} on every set"
     return low if len(known) == 1 else f"between {low} and {high}"
@@ -46,7 +48,7 @@ def _averaging(report: Report) -> str:
     mean = (
         "Speed-ups are geometric means over the sets, and brackets" if len(report.names) > 1 else "Brackets"
     )
-    return f"{mean} hold 95% intervals. The refit baselines' times are projected from their first requests."
+    return f"{mean} hold 95% intervals. Beyond the first requests, the refit baselines' times are projected."
 
 
 def abstract(report: Report) -> Text:
@@ -91,12 +93,12 @@ def abstract(report: Report) -> Text:
 
 
 def _own_table(report: Report) -> str:
-    return f"{advice.recommendation(report, 'own')}\n\n{data(report).markdown}"
+    return f"{advice.recommendation(report, 'own')[0]}\n\n{data(report).markdown}"
 
 
 def recommendation(report: Report) -> Text:
     if len(report.names) == 1:
-        return Text(advice.recommendation(report, report.names[0]))
+        return Text(" ".join(advice.recommendation(report, report.names[0])))
     suited: dict[str, list[str]] = {}
     for dataset in report.names:
         best = advice.choose(advice.options(report, dataset))

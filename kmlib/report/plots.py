@@ -114,8 +114,8 @@ def headline(report: Report) -> Figure:
         f"Exact replay deletes at {times(replay.value)} the speed of refitting scikit-learn, {cost}",
         ["Speed: further right is better", "Loss: further left is better"],
         height=_bands_height(report) + 0.2,
-        note=f"{over}One fit and {report.requests}, ten iterations. Refit times are projected from the first "
-        f"requests. Q and DC include our shortcuts. {_RANGE}",
+        note=f"{over}One fit and {report.requests}, ten iterations. Beyond the first requests, refit "
+        f"times are projected. Q and DC include our shortcuts. {_RANGE}",
     )
     speed, loss = figure.axes
     methods = ("kmeans", *VARIANTS, "kmeans_refit")
@@ -358,10 +358,10 @@ def trajectory(report: Report) -> Figure:
     )
     figure = Figure(
         "paper_figure_1",
-        f"The paper's Figure 1: replay's gain over our refit is {times(few.value)} after ten requests and "
-        f"{times(many.value)} after all",
+        f"The paper's Figure 1: replay's gain over our refit is {times(few.value)} early on and "
+        f"{times(many.value)} by the end",
         _panels(report),
-        note=f"Ten iterations. The title gives geometric means over the sets. {_RANGE} {_HOLLOW}",
+        note=f"Ten iterations. The title compares the first ten requests with all of them. {_RANGE} {_HOLLOW}",
     )
     for axes, dataset in zip(figure.axes, report.names, strict=True):
         for method in (
