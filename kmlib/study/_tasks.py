@@ -97,6 +97,12 @@ def _backend(jobs: int, scheduler: str | None) -> Iterator[None]:
             stack.enter_context(joblib.parallel_config(n_jobs=jobs))
         else:
             client = stack.enter_context(_connect(scheduler))
+            try:
+                client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+            except TimeoutError:
+                raise OSError(
+                    f"The Dask scheduler at {scheduler} has no workers. Start one with `dask worker`."
+                ) from None
             stack.enter_context(joblib.parallel_config("dask", n_jobs=-1, client=client))
         yield
 

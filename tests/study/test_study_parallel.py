@@ -11,6 +11,7 @@ from kmlib.study import Study, _tasks
 from kmlib.study._tasks import Task, execute, run_all
 
 TABLES = ["datasets", "convergence", "quality", "audit"]
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
 
 def process_ids(jobs, scheduler):
@@ -32,12 +33,7 @@ def test_two_jobs_give_identical_results(tmp_path, measured):
 
 def test_a_dask_cluster_gives_identical_results(tmp_path, measured):
     distributed = pytest.importorskip("distributed")
-    loopback = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=2, **loopback) as cluster:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=2, **LOOPBACK) as cluster:
         address = cluster.scheduler_address
         assert_same_untimed_results(Study(TINY, tmp_path, scheduler=address), measured, TABLES)
         assert process_ids(1, address) == [(False, False), (True, True)]
@@ -51,6 +47,16 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(OSError, match=f"No Dask scheduler answers at {address}"):
             Study(TINY, tmp_path, scheduler=address).results("convergence")
+
+
+def test_a_scheduler_without_workers_is_named(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(_tasks, "_CONNECT_SECONDS", 2)
+    with (
+        distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster,
+        pytest.raises(OSError, match="has no workers"),
+    ):
+        Study(TINY, tmp_path, scheduler=cluster.scheduler_address).results("convergence")
 
 
 def test_a_scheduler_without_dask_says_what_to_install(tmp_path, monkeypatch):
