@@ -13,6 +13,7 @@ import sklearn.cluster
 from kmlib import DCKMeans, KMeans, QKMeans, load
 
 from .cases import Case
+from .peers import race_with_sklearn
 from .timing import ITERATIONS, Row, race, requests, seconds, stream, timer, warm_up_deletion
 
 METHODS = {"KMeans": KMeans, "QKMeans": QKMeans, "DCKMeans": DCKMeans}
@@ -92,5 +93,4 @@ def through_a_file(case: Case, budget: float) -> Iterator[Row]:
 def _refits(ours: Any, theirs: Any, X: np.ndarray, budget: float) -> Row:
     """A refit per request costs one fit per request; cutting the row out of X is left off its clock."""
     theirs.fit(X[:3000])
-    contestants = {"kmlib_refit": timer(ours.fit, X), "sklearn_refit": timer(theirs.fit, X)}
-    return race(contestants, budget / 10, warm_up=False)
+    return race_with_sklearn({"kmlib": timer(ours.fit, X)}, theirs, X, budget / 4, warm_up=False)

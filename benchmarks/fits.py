@@ -11,7 +11,7 @@ import sklearn.mixture
 from kmlib import BisectingKMeans, GaussianMixture, KMeans
 
 from .cases import Case, seed_centers
-from .peers import peer_fits
+from .peers import peer_fits, race_with_sklearn
 from .timing import ITERATIONS, Row, race, timer
 
 _TRIALS = 5
@@ -98,7 +98,7 @@ def mixture(case: Case, budget: float) -> Iterator[Row]:
 
 
 def _duel(ours: Any, theirs: Any, X: np.ndarray, budget: float, warm_up: bool = True) -> Row:
-    return race({**_our_fits(ours, X), "sklearn": timer(theirs.fit, X)}, budget, warm_up)
+    return race_with_sklearn(_our_fits(ours, X), theirs, X, budget, warm_up)
 
 
 def _our_fits(model: Any, X: np.ndarray) -> dict[str, Callable[[], float]]:

@@ -62,7 +62,8 @@ def hardware(rows: pd.DataFrame) -> str:
 def fit(rows: pd.DataFrame) -> Summary:
     peers = {name: rows[f"{peer}_seconds"] for peer, name in PEERS.items() if f"{peer}_seconds" in rows}
     fastest = pd.DataFrame(peers).min(axis=1)
-    speedups, reading = fastest / rows.kmlib_seconds, rows.read_seconds * rows.n_iter
+    speedups = fastest / rows.kmlib_seconds
+    reading = rows.read_seconds * (rows.n_iter + 1)  # one pass is the copy
     columns = {
         "Iterations": rows.n_iter,
         "kmlib": rows.kmlib_seconds.map(_time),
@@ -225,8 +226,8 @@ def _spread(
 def _over_seeds(rows: pd.DataFrame) -> pd.DataFrame:
     """Reduce the seeds to their median, and count refits over all of them."""
     rows = rows.assign(
-        over_sklearn=rows.sklearn_refit_seconds / rows.amortized_seconds,
-        over_own=rows.kmlib_refit_seconds / rows.amortized_seconds,
+        over_sklearn=rows.sklearn_seconds / rows.amortized_seconds,
+        over_own=rows.kmlib_seconds / rows.amortized_seconds,
     )
     groups = rows.groupby(["title", "method"], sort=False)
     totals = groups[["refits", "n_timed"]].sum()
@@ -240,9 +241,9 @@ def _deletion_table(rows: pd.DataFrame, first: dict[str, pd.Series]) -> str:
         "Amortized": rows.amortized_seconds.map(_time) + rows.projected.map({True: "\\*", False: ""}),
         "Median request": rows.median_seconds.map(_time),
         "Refits": [f"{refits:,} of {n:,}" for refits, n in zip(rows.refits, rows.n_timed, strict=True)],
-        "scikit-learn refit": rows.sklearn_refit_seconds.map(_time),
+        "scikit-learn refit": rows.sklearn_seconds.map(_time),
         "Over scikit-learn": rows.over_sklearn.map(_times),
-        "Our refit": rows.kmlib_refit_seconds.map(_time),
+        "Our refit": rows.kmlib_seconds.map(_time),
         "Over our refit": rows.over_own.map(_times),
     }
     note = "\n\nA refit per request is projected from the median time of a fit."
