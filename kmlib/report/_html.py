@@ -35,7 +35,7 @@ _PAGE = """<!DOCTYPE html>
 </head>
 <body>
 <header><h1>{title}</h1><p>{subject}</p></header>
-<nav id="contents" aria-label="Contents"><h2>Contents</h2><ol>{contents}</ol></nav>
+<nav id="contents" aria-label="Contents"><h2>Contents</h2><ol start="0">{contents}</ol></nav>
 <main>
 {chapters}
 </main>
@@ -90,8 +90,7 @@ def _chapter(path: Path) -> BeautifulSoup:
     chapter = BeautifulSoup(f'<section id="{escape(path.stem)}">{body}{back}</section>', "html.parser")
     for tag in chapter.select("script, style, link, meta, iframe, object, embed, img:not([src^='data:'])"):
         tag.extract()
-    for table in chapter.select("table:not(.kmlib-table table)"):
-        table.wrap(chapter.new_tag("div", attrs={"class": "kmlib-table"}))
+    _let_tables_scroll(chapter)
     _name_and_demote_headings(chapter, path.stem)
     return chapter
 
@@ -118,9 +117,18 @@ def _output(output: NotebookNode) -> str:
 
 def _figure(png_base64: str, metadata: dict[str, Any]) -> str:
     alt = escape(metadata.get("alt", "Figure"))
-    # On a narrow screen the style sheet shrinks a figure only so far from this width, and then scrolls.
-    width = f' style="--width: {int(metadata["width"])}px"' if "width" in metadata else ""
+    width = f' width="{int(metadata["width"])}"' if "width" in metadata else ""
     return f'<figure><img alt="{alt}"{width} src="data:image/png;base64,{png_base64.strip()}"></figure>'
+
+
+def _let_tables_scroll(chapter: BeautifulSoup) -> None:
+    for table in chapter.select("table"):
+        frame = table.wrap(chapter.new_tag("div", attrs={"class": "scroll"}))
+        if caption := table.caption:
+            # Outside the frame, the caption wraps to the screen and not to the table.
+            caption.name, caption.attrs = "p", {"class": "caption"}
+            table["aria-label"] = caption.get_text()
+            frame.insert_before(caption)
 
 
 def _anchor(notebook: str, heading: str) -> str:

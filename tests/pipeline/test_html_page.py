@@ -71,6 +71,11 @@ def test_figures_are_embedded_with_their_description(render):
     assert (image["src"], image["alt"]) == ("data:image/png;base64,aGVsbG8=", 'Loss "falls"')
 
 
+def test_a_wide_table_scrolls_under_its_caption(render):
+    page = render([showing("text/html", "<table><caption>Loss</caption><tr><td>1</td></tr></table>")])
+    assert page.select_one("p.caption + .scroll > table")["aria-label"] == "Loss"
+
+
 def test_nothing_runs_or_loads(render):
     markup = '<script>go()</script><link href="a.css"><iframe src="a.html"></iframe><p>kept</p>'
     page = render([showing("text/html", markup), prose("![](picture.png)")])
