@@ -361,7 +361,7 @@ def trajectory(report: Report) -> Figure:
         f"The paper's Figure 1: replay's gain over our refit is {times(few.value)} early on and "
         f"{times(many.value)} by the end",
         _panels(report),
-        note=f"Ten iterations. The title compares the first ten requests with all of them. {_RANGE} {_HOLLOW}",
+        note=f"Ten iterations. The title compares ten requests with all. {_RANGE} {_HOLLOW}",
     )
     for axes, dataset in zip(figure.axes, report.names, strict=True):
         for method in (
