@@ -124,11 +124,9 @@ class Rows(Points):
             return np.array(wanted, np.int32), ()
         storable = wanted if self._strings else [id_ for id_ in wanted if _LOWEST_ID <= id_ <= _HIGHEST_ID]
         ids = np.array(storable, self.ids.dtype)
-        if self._order is None:
-            rows = ids[(ids >= 0) & (ids < len(alive))]
-        else:
-            rows = self._order[self._sorted_places(ids)]
-        rows = np.sort(rows[alive[rows]]).astype(np.int32)
+        rows = ids[(ids >= 0) & (ids < len(alive))] if self._order is None else self._order[self._places(ids)]
+        rows = rows[alive[rows]].astype(np.int32)
+        rows.sort()
         found = set(self.ids[rows].tolist())
         return rows, () if len(found) == len(wanted) else tuple(id_ for id_ in wanted if id_ not in found)
 
@@ -151,10 +149,12 @@ class Rows(Points):
             )
         return str.__str__(id_) if isinstance(id_, str) else int(id_)
 
-    def _sorted_places(self, ids: np.ndarray) -> np.ndarray:
-        starts, stops = (self.ids.searchsorted(ids, side, self._order) for side in ("left", "right"))
+    def _places(self, ids: np.ndarray) -> Any:
+        """Where these distinct ids lie in sorted order: a slice for one, else an array."""
+        starts = self.ids.searchsorted(ids, "left", self._order)
+        stops = self.ids.searchsorted(ids, "right", self._order)
         if len(ids) == 1:
-            return np.arange(starts[0], stops[0])
+            return slice(starts.item(), stops.item())
         counts = stops - starts
         return np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())
 
@@ -173,15 +173,21 @@ class Rows(Points):
         if len(self.data.weights):
             self.data.weights[where] = 0
         if self._order is not None:
-            # A deleted id takes the value of the one before it in sorted order, so searches still work.
-            places = np.sort(
-                self._sorted_places(np.unique(self.ids[rows]) if len(rows) > 1 else self.ids[rows])
-            )
-            starts = np.concatenate([[True], places[1:] != places[:-1] + 1])
-            before = np.maximum.accumulate(np.where(starts, places - 1, -1))
-            fill = self.ids[self._order[before]]
-            fill[before < 0] = "" if self._strings else _LOWEST_ID
-            self.ids[self._order[places]] = fill
+            self._overwrite_ids(self.ids[rows], self._order)
+
+    def _overwrite_ids(self, ids: np.ndarray, order: np.ndarray) -> None:
+        """A deleted id takes the value of the one before it in sorted order, so searches still work."""
+        places = self._places(np.unique(ids) if len(ids) > 1 else ids)
+        lowest = "" if self._strings else _LOWEST_ID
+        if isinstance(places, slice):
+            before = order[places.start - 1 : places.start]
+            self.ids[order[places]] = self.ids[before] if places.start else lowest
+            return
+        starts = np.concatenate([[True], places[1:] != places[:-1] + 1])
+        before = np.maximum.accumulate(np.where(starts, places - 1, -1))
+        fill = self.ids[order[before]]
+        fill[before < 0] = lowest
+        self.ids[order[places]] = fill
 
     def without(self, rows: np.ndarray) -> "Rows":
         """A fresh copy that lacks `rows`, however far their deletion from this one has come."""

@@ -120,10 +120,10 @@ def _assign(
         drift = margin_lost(source.centres[s, ANCHOR], centres, lost)
         watching = recorded and gauges[_WATCHED] >= 0 and drift < gauges[_RADIUS]
     if watching:
-        size, clock, rows = int(gauges[_WATCHED]), gauges[_CLOCK], gauges[_RECHECKED]
+        size, clock = int(gauges[_WATCHED]), gauges[_CLOCK]
         bounds, lost = record.watch_bounds[t, :size], lost[:0]
     else:
-        size, clock, rows = 0, 0.0, len(members)
+        size, clock = 0, 0.0
         bounds, lost = record.bounds[t], lost[: len(lost) if s >= 0 else 0]
         gauges[_WATCHED], gauges[_CLOCK] = -1.0, 0.0
         _overwrite(record.centres[t, ANCHOR], centres)
@@ -132,9 +132,10 @@ def _assign(
         centres, members, record.labels[t], bounds, record.watched[t, :size], clock,
         lost, source.bounds[s], source.labels[s],
     )  # fmt: skip
-    helpers = len(spare) if rows * (centres.size + 128) > _WORK_FOR_THREADS else 0
+    work = gauges[_RECHECKED] * (centres.size + 128) + 8 * len(bounds) * (not watching)
+    helpers = len(spare) if work > _WORK_FOR_THREADS else 0
     rechecked = sweep(data, job, record.sums[t], spare[:helpers])
-    gauges[_RECHECKED] = rechecked if watching else 0
+    gauges[_RECHECKED] = rechecked if recorded else 0
     return rechecked
 
 
@@ -165,6 +166,8 @@ def walk(
         else:
             _begin(record, t, len(members), earlier, before)
         if moved:
+            if not recorded or len(gone) > 1:  # the last deletion's work is no guide to this
+                record.gauges[t, _RECHECKED] = len(members)
             source, s = (record, t) if recorded else (earlier, before)
             rechecked += _assign(data, members, record, t, centres, source, s, recorded, lost, spare)
             _overwrite(record.centres[t, CURRENT], centres)
