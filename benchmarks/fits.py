@@ -74,7 +74,7 @@ def mixture(case: Case, budget: float) -> Iterator[Row]:
     start = GaussianMixture(case.k, max_iter=0, random_state=0).fit(case.X)
     for dtype in (np.float32, np.float64):
         X = case.X.astype(dtype)
-        options = {
+        options: dict[str, Any] = {
             "weights_init": start.weights_,
             "means_init": start.means_.astype(dtype),
             "precisions_init": start.precisions_.astype(dtype),
