@@ -22,7 +22,9 @@ from ._compile import kernel
 # row's likelihood. Its responsibility is set to zero, which also keeps denormals out of the M step.
 NEGLIGIBLE = 37.0
 BLOCK_ROWS = 1024
+TILE_ROWS = 128
 PANEL_COLUMNS = 48
+NARROW_COLUMNS = 32  # at most one panel
 
 _kernel = kernel(allocates=True, fastmath={"reassoc", "contract"})
 _inner_kernel = kernel(allocates=True, inner=True, fastmath={"reassoc", "contract"})
@@ -164,7 +166,7 @@ def _expect(X: np.ndarray, densities: Densities, guesses: np.ndarray | None, spr
     n, k = len(X), len(densities.means)
     labels = _nearest_means(X, densities.means) if guesses is None else guesses.copy()
     posterior = Posterior(np.empty(n), np.empty((k, n)), labels)
-    list(spread(partial(_expect_block, X, *densities, *posterior), range(0, n, BLOCK_ROWS)))
+    list(spread(partial(_expect_block, X, densities, posterior), range(0, n, BLOCK_ROWS)))
     if not np.isfinite(posterior.log_likelihoods).all():
         raise ValueError("A row's distance to the mixture overflows float64; scale the data down.")
     return posterior
@@ -286,25 +288,17 @@ def _lower_by_correlated_columns(
             log_densities[rows[i]] -= 0.5 * squares[i]
 
 
-@_kernel
-def _expect_block(
-    X: np.ndarray,
-    log_peaks: np.ndarray,
-    means: np.ndarray,
-    orders: np.ndarray,
-    n_uncorrelated: np.ndarray,
-    precisions: np.ndarray,
-    panels: np.ndarray,
-    log_likelihoods: np.ndarray,
-    responsibilities: np.ndarray,
-    labels: np.ndarray,
-    start: int,
+@_inner_kernel
+def _fill_relevant(
+    X: np.ndarray, densities: Densities, labels: np.ndarray, log_densities: np.ndarray
 ) -> None:
-    X, labels = X[start : start + BLOCK_ROWS], labels[start : start + BLOCK_ROWS]
-    (n, d), k = X.shape, len(means)
+    """Find the log densities that can matter. The others end more than NEGLIGIBLE below a row's best.
 
-    # Each row meets its guessed component first, which sets the cutoff for the others.
-    log_densities, cutoffs = np.full((k, n), -np.inf), np.full(n, -np.inf)
+    Each row meets its guessed component first, which sets the cutoff for the others.
+    """
+    log_peaks, means, orders, n_uncorrelated, precisions, panels = densities
+    (n, d), k = X.shape, len(means)
+    cutoffs = np.full(n, -np.inf)
     rows = np.empty(n, np.int64)
     for guessed in (True, False):
         for j in range(k):
@@ -327,6 +321,53 @@ def _expect_block(
             for i in range(n):
                 cutoffs[i] = max(cutoffs[i], log_densities[j, i] - NEGLIGIBLE)
 
+
+@_inner_kernel
+def _fill_all(X: np.ndarray, densities: Densities, start: int, log_densities: np.ndarray) -> None:
+    """Find every log density in a tile of rows. With few columns, this beats both BLAS and skipping."""
+    log_peaks, means, orders, n_uncorrelated, precisions, panels = densities
+    n, d = min(TILE_ROWS, len(X) - start), X.shape[1]
+    # Zeros pad the tile to its fixed length, and the columns so that they can be taken four at a time.
+    by_column, x, factors = np.zeros((d, TILE_ROWS)), np.zeros((d + 3, TILE_ROWS)), np.empty(d + 3)
+    whitened, squares = np.zeros(TILE_ROWS), np.empty(TILE_ROWS)
+    for i in range(n):
+        for c in range(d):
+            by_column[c, i] = X[start + i, c]
+    for j in range(len(means)):
+        first, width = n_uncorrelated[j], d - n_uncorrelated[j]
+        squares[:], factors[:] = 0.0, 0.0
+        for c in range(d):
+            column = orders[j, c]
+            mean, precision = means[j, column], precisions[j, column]
+            for i in range(TILE_ROWS):
+                x[c, i] = by_column[column, i] - mean
+                squares[i] += precision * x[c, i] ** 2
+        for c in range(width):
+            for e in range(c + 1):
+                factors[e] = panels[j, c * width + e]
+            for e in range(0, c + 1, 4):
+                f0, f1, f2, f3, a = factors[e], factors[e + 1], factors[e + 2], factors[e + 3], first + e
+                for i in range(TILE_ROWS):
+                    whitened[i] += f0 * x[a, i] + f1 * x[a + 1, i] + f2 * x[a + 2, i] + f3 * x[a + 3, i]
+            for i in range(TILE_ROWS):
+                squares[i] += whitened[i] ** 2
+                whitened[i] = 0.0
+        for i in range(n):
+            log_densities[j, start + i] = log_peaks[j] - 0.5 * squares[i]
+
+
+@_kernel
+def _expect_block(X: np.ndarray, densities: Densities, posterior: Posterior, start: int) -> None:
+    log_likelihoods, responsibilities, labels = posterior
+    X, labels = X[start : start + BLOCK_ROWS], labels[start : start + BLOCK_ROWS]
+    (n, d), k = X.shape, len(responsibilities)
+    log_densities = np.full((k, n), -np.inf)
+    if d <= NARROW_COLUMNS:
+        for tile in range(0, n, TILE_ROWS):
+            _fill_all(X, densities, tile, log_densities)
+    else:
+        _fill_relevant(X, densities, labels, log_densities)
+
     best, totals = np.full(n, -np.inf), np.zeros(n)
     for j in range(k):
         for i in range(n):
@@ -335,7 +376,7 @@ def _expect_block(
     for j in range(k):
         for i in range(n):
             gap = log_densities[j, i] - best[i]
-            share = np.exp(max(gap, -NEGLIGIBLE)) * (log_densities[j, i] >= cutoffs[i])
+            share = np.exp(max(gap, -NEGLIGIBLE)) * (log_densities[j, i] >= best[i] - NEGLIGIBLE)
             log_densities[j, i] = share
             totals[i] += share
     for j in range(k):

@@ -32,9 +32,13 @@ def sparse_and_wide():
     return X
 
 
+def sparse_and_narrow():
+    return sparse_and_wide()[:, 17:28]
+
+
 @both_types
 @both_dtypes
-@pytest.mark.parametrize("rows", [blobs, sparse_and_wide])
+@pytest.mark.parametrize("rows", [blobs, sparse_and_narrow, sparse_and_wide])
 def test_equals_textbook_weighted_em_from_our_k_means(covariance_type, dtype, rows):
     given = rows().astype(dtype)
     X, weights = given.astype(float), np.random.default_rng(0).random(len(given))
