@@ -1,11 +1,10 @@
-"""What the five estimators share: input checks, ids, all-or-nothing deletion, verification and saving."""
+"""What the five estimators share: fitting with ids, all-or-nothing deletion, verification and saving."""
 
 import os
 import threading
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
@@ -15,7 +14,8 @@ from sklearn.utils.validation import validate_data
 
 from . import _file
 from ._assign import UNLABELLED
-from ._rows import Rows, as_ids, as_weights
+from ._inputs import as_ids, as_weights, check_integer, default_ids, looks_like_ids, resolve_seed
+from ._rows import Rows
 
 Outcome = Literal["unchanged", "updated", "refit"]
 Summary = dict[str, np.ndarray]
@@ -71,47 +71,6 @@ def _exclusive(method: _Method) -> _Method:
     return cast(_Method, in_turn)
 
 
-def check_integer(name: str, value: Any, lowest: int = 1, highest: int = 2**31 - 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
-        raise ValueError(f"{name} must be an integer from {lowest} to {highest}, but is {value!r}.")
-    return int(value)
-
-
-def check_real(name: str, value: Any, lowest: float = 0.0, highest: float = 1e300) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not lowest <= float(value) <= highest:
-        raise ValueError(f"{name} must be a number from {lowest:g} to {highest:g}, but is {value!r}.")
-    return float(value)
-
-
-def _resolve_seed(random_state: Any) -> int:
-    if random_state is None:
-        return int(np.random.randint(2**31 - 1))
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31 - 1))
-    return check_integer("random_state", random_state, 0, 2**63 - 1)
-
-
-def _default_ids(X: Any, n_rows: int) -> tuple[np.ndarray | None, str]:
-    """A DataFrame's index, or None for positions; and why they cannot name rows safely, if so."""
-    index = getattr(X, "index", None)
-    if not hasattr(index, "is_unique"):
-        return None, ""
-    try:
-        ids = as_ids(index, n_rows)
-    except ValueError:
-        return None, "the DataFrame's index was neither all integers nor all strings"
-    return (ids, "") if X.index.is_unique else (None, "the DataFrame's index had repeated values")
-
-
-def _looks_like_ids(y: Any, n_rows: int) -> bool:
-    try:
-        return n_rows > 2 and len(set(as_ids(y, n_rows).tolist())) > max(2, n_rows // 2)
-    except (ValueError, TypeError):
-        return False
-
-
 class Deletable(ClusterMixin, BaseEstimator):
     """A clustering that can forget rows.
 
@@ -154,10 +113,10 @@ class Deletable(ClusterMixin, BaseEstimator):
         size = check_integer(self._size_parameter, getattr(self, self._size_parameter), 1, UNLABELLED)
         if len(X) < size:
             raise ValueError(f"X has n_samples={len(X)} rows, fewer than {self._size_parameter}={size}.")
-        params = self._checked_params(X) | {"random_state": _resolve_seed(self.random_state)}
-        if ids is None and y is not None and _looks_like_ids(y, len(X)):
+        params = self._checked_params(X) | {"random_state": resolve_seed(self.random_state)}
+        if ids is None and y is not None and looks_like_ids(y, len(X)):
             warnings.warn("y is ignored, but looks like ids; pass them as fit(X, ids=...).", stacklevel=3)
-        ids, ambiguity = _default_ids(table, len(X)) if ids is None else (as_ids(ids, len(X)), "")
+        ids, ambiguity = default_ids(table, len(X)) if ids is None else (as_ids(ids, len(X)), "")
         rows = Rows(X, ids, as_weights(sample_weight, len(X)))
         state = _State(params, rows, self._train(rows, params), ambiguity)
         self._warn(state)

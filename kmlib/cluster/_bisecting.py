@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._base import Fit, check_integer
+from ._base import Fit
 from ._centroids import Centroids, SeededRun
+from ._inputs import check_integer
 from ._keyed import SPLIT
 from ._points import Points
 from ._rows import Rows

@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ._base import Deletable, Fit, Outcome, Summary
+from ._inputs import as_weights
 from ._keyed import SEEDING
 from ._points import NO_WEIGHTS, Points
-from ._rows import Rows, as_weights
+from ._rows import Rows
 from ._run import Run, assign, choose_seeds, loss
 from ._update import Rule
 

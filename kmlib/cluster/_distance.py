@@ -53,7 +53,7 @@ def assigned_distances(
         out[a], out[b], out[c], out[d] = ta, tb, tc, td
 
 
-@kernel(inner=True)
+@kernel()
 def margin_lost(old: np.ndarray, new: np.ndarray, by_label: np.ndarray) -> float:
     """The most margin that a row of each label can lose when the centres move; returns the largest."""
     real = by_label.dtype.type

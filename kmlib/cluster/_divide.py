@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ._base import Fit, Outcome, Summary, check_integer
+from ._base import Fit, Outcome, Summary
 from ._centroids import Centroids, SeededRun, run_summary
 from ._exact import MASS, exact_sum
+from ._inputs import check_integer
 from ._keyed import ROOT, fill_keys, fill_leaves
 from ._points import NO_WEIGHTS, Points
 from ._rows import Rows

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from ._base import Fit, check_integer, check_real
+from ._base import Fit
 from ._centroids import Centroids, ReplayFit, SeededRun
+from ._inputs import check_integer, check_real
 from ._points import LARGEST_VALUE
 from ._rows import Rows
 from ._run import Run

@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.utils import check_array
 
 from . import _em
-from ._base import Deletable, Fit, check_integer, check_real
+from ._base import Deletable, Fit
 from ._centroids import SeededRun
-from ._rows import Rows, as_weights
+from ._inputs import as_weights, check_integer, check_real
+from ._rows import Rows
 from ._run import assign
 from ._update import Rule
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ._base import Fit, Outcome, Summary, check_integer, check_real
+from ._base import Fit, Outcome, Summary
 from ._centroids import Centroids, ReplayFit, SeededRun
+from ._inputs import check_integer, check_real
 from ._rows import Rows
 from ._update import Rule
 

@@ -2,63 +2,15 @@
 
 import hashlib
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from ._inputs import HIGHEST_ID, LOWEST_ID, is_integer
 from ._keyed import fill_keys
 from ._points import NO_WEIGHTS, Points
 
-_INT64 = np.iinfo(np.int64)
-_LOWEST_ID, _HIGHEST_ID = _INT64.min, _INT64.max
 _NO_RANKS = np.empty(0, np.int64)
-
-
-def _is_integer(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
-
-
-def as_ids(values: Any, n_rows: int) -> np.ndarray:
-    """A new int64 array, or an object array of `str`. Nothing is converted from one kind to the other."""
-    ids = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)
-    if ids.shape != (n_rows,):
-        raise ValueError(f"ids must hold one id for each of the {n_rows} rows, but has shape {ids.shape}.")
-    if ids.dtype.kind not in "iu":
-        items = ids.tolist() if ids.dtype.kind in "OUT" else list(ids[:1])
-        if all(isinstance(item, str) for item in items):
-            return np.array([str.__str__(item) for item in items], dtype=object)
-        if not all(map(_is_integer, items)):
-            kinds = ", ".join(sorted({type(item).__name__ for item in items}))
-            raise ValueError(f"ids must be all integers or all strings, with none missing; found {kinds}.")
-    if ids.dtype.kind != "i" and not _LOWEST_ID <= int(ids.min()) <= int(ids.max()) <= _HIGHEST_ID:
-        raise ValueError("Integer ids must fit in 64 signed bits; pass larger ones as strings.")
-    return ids.astype(np.int64)
-
-
-def as_weights(values: Any, n_rows: int) -> np.ndarray:
-    if values is None:
-        return NO_WEIGHTS
-    try:
-        weights = np.array(np.asarray(values), dtype=np.float64) + 0.0
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"sample_weight must hold numbers: {error}") from None
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight must hold one weight for each of {n_rows} rows, but has shape {weights.shape}."
-        )
-    for cause, wrong in (
-        ("NaN or infinity", ~np.isfinite(weights)),
-        ("a negative weight", weights < 0),
-        ("a non-zero weight outside [1e-100, 1e50]", (weights > 1e50) | ((weights > 0) & (weights < 1e-100))),
-    ):
-        if wrong.any():
-            raise ValueError(f"sample_weight contains {cause} at row {wrong.argmax()}.")
-    if not weights.any():
-        raise ValueError("Every sample weight is zero; at least one must be positive.")
-    return weights
 
 
 def _string_code(text: Any) -> bytes:
@@ -122,7 +74,7 @@ class Rows(Points):
         wanted = self._checked([request] if single else request)
         if self._order is None and len(wanted) == 1 and 0 <= wanted[0] < len(alive) and alive[wanted[0]]:
             return np.array(wanted, np.int32), ()
-        storable = wanted if self._strings else [id_ for id_ in wanted if _LOWEST_ID <= id_ <= _HIGHEST_ID]
+        storable = wanted if self._strings else [id_ for id_ in wanted if LOWEST_ID <= id_ <= HIGHEST_ID]
         ids = np.array(storable, self.ids.dtype)
         rows = ids[(ids >= 0) & (ids < len(alive))] if self._order is None else self._order[self._places(ids)]
         rows = rows[alive[rows]].astype(np.int32)
@@ -141,7 +93,7 @@ class Rows(Points):
         return ids if len(ids) == 1 else list(dict.fromkeys(ids))
 
     def _converted(self, id_: Any) -> int | str:
-        if not isinstance(id_, (np.integer, str)) and not _is_integer(id_):
+        if not isinstance(id_, (np.integer, str)) and not is_integer(id_):
             raise ValueError(f"An id is an integer or a string, but got the {type(id_).__name__} {id_!r}.")
         if isinstance(id_, str) != self._strings:
             raise KeyError(
@@ -178,7 +130,7 @@ class Rows(Points):
     def _overwrite_ids(self, ids: np.ndarray, order: np.ndarray) -> None:
         """A deleted id takes the value of the one before it in sorted order, so searches still work."""
         places = self._places(np.unique(ids) if len(ids) > 1 else ids)
-        lowest = "" if self._strings else _LOWEST_ID
+        lowest = "" if self._strings else LOWEST_ID
         if isinstance(places, slice):
             before = order[places.start - 1 : places.start]
             self.ids[order[places]] = self.ids[before] if places.start else lowest

@@ -3,17 +3,17 @@
 import numpy as np
 
 from ._assign import UNLABELLED, Sweep, sweep
-from ._distance import assigned_distances
+from ._distance import assigned_distances, margin_lost
 from ._exact import EXTRA_COLUMNS, exact_sum
 from ._keyed import race
 from ._points import Points, aligned_empty
 from ._simd import WORD
 from ._threads import forked, thread_count
 from ._update import Rule
-from ._walk import CONVERGED, CURRENT, RUNNING, Record, walk
+from ._walk import ANCHOR, CONVERGED, RUNNING, Record, walk
 
 _STRETCH = 16  # iterations allocated at a time, so that a large max_iter costs nothing
-_NOTHING = np.empty(0, np.int64)
+_NOTHING, _NO_WATCH = np.empty(0, np.int64), np.empty(0, np.uint32)
 
 
 def _whole_words(count: int) -> int:
@@ -25,6 +25,11 @@ def _zeroed_sums(points: Points, n_clusters: int, copies: int) -> np.ndarray:
     return np.zeros((copies, n_clusters, len(data.splitters), data.X.shape[1] + EXTRA_COLUMNS))
 
 
+def _spare_sums(points: Points, job: Sweep, sums: np.ndarray) -> np.ndarray:
+    helpers = thread_count() - 1 if len(job.members) * job.centres.size > 200_000 else 0
+    return _zeroed_sums(points, len(sums), helpers)
+
+
 def choose_seeds(
     points: Points, members: np.ndarray, k: int, seed: int, purpose: int
 ) -> tuple[np.ndarray, int]:
@@ -33,18 +38,14 @@ def choose_seeds(
     return seeds, race(points.data, points.keys, members, points.diameter, seed, purpose, seeds)
 
 
-def assign(
-    points: Points, members: np.ndarray, centres: np.ndarray, sums: np.ndarray | None = None
-) -> np.ndarray:
-    """The nearest of the padded `centres` for each member. Zeroed `sums` receive the clusters' totals."""
+def assign(points: Points, members: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The nearest of the padded `centres` for each member."""
     size = _whole_words(len(members))
     labels, bounds = np.full(size, UNLABELLED, np.uint16), np.zeros(size, centres.dtype)
     bounds[len(members) :] = np.inf
-    job = Sweep(centres, members, labels, bounds, np.empty(0, np.uint32), 0.0, bounds[:0], bounds, labels)
-    if sums is None:
-        sums = _zeroed_sums(points, 0, 1)[0]
-    helpers = thread_count() - 1 if size * centres.size > 200_000 else 0
-    sweep(points.data, job, sums, _zeroed_sums(points, len(sums), helpers))
+    job = Sweep(centres, members, labels, bounds, _NO_WATCH, 0.0, bounds[:0], bounds, labels)
+    no_sums = _zeroed_sums(points, 0, 1)[0]
+    sweep(points.data, job, no_sums, _spare_sums(points, job, no_sums))
     return labels[: len(members)].astype(np.int32)
 
 
@@ -85,10 +86,12 @@ class Run:
     def final_partition(self) -> tuple[np.ndarray, np.ndarray]:
         """Labels and sums under the final centres, which an unconverged run has not assigned yet."""
         record, t = self._records[-1], (self.n_recorded - 1) % _STRETCH
-        if np.array_equal(record.centres[t, CURRENT], self.centres):
-            return record.labels[t, : len(self.members)].astype(np.int32), record.sums[t].copy()
-        sums = np.zeros_like(record.sums[t])
-        return assign(self.points, self.members, self.centres, sums), sums
+        old = record.bounds[t], record.labels[t]
+        bounds, labels, sums = np.empty_like(old[0]), np.empty_like(old[1]), record.sums[t].copy()
+        margin_lost(record.centres[t, ANCHOR], self.centres, self._lost)
+        job = Sweep(self.centres, self.members, labels, bounds, _NO_WATCH, 0.0, self._lost, *old)
+        sweep(self.points.data, job, sums, _spare_sums(self.points, job, sums))
+        return labels[: len(self.members)].astype(np.int32), sums
 
     def _walk(self, gone: np.ndarray) -> bool:
         records, recorded = self._records, self.n_recorded
