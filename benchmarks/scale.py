@@ -6,9 +6,10 @@ import sys
 import tracemalloc
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 import numba
@@ -41,9 +42,19 @@ def botnet_shape(budget: float) -> Iterator[Row]:
 
 
 def growth(budget: float) -> Iterator[Row]:
-    """KMeans on 100,000 Gaussian rows and on 1,000,000."""
-    for n_rows in (100_000, 1_000_000):
-        yield from _in_fresh_processes(n_rows, 25, 5, ["KMeans"], 3 * budget, time_fits=True)
+    """KMeans on 100,000 Gaussian rows and on 1,000,000.
+
+    The sizes' fits take turns, and each is the mean of five seeds, because bounds skip more for some seeds.
+    """
+
+    def mean_fit(X: np.ndarray) -> float:
+        return mean(seconds(KMeans(5, max_iter=ITERATIONS, random_state=seed).fit, X) for seed in range(5))
+
+    sizes = (100_000, 1_000_000)
+    fits = race({str(n): partial(mean_fit, make_gaussian(n).X.astype(np.float32)) for n in sizes}, budget)
+    for n_rows in sizes:
+        for row in _in_fresh_processes(n_rows, 25, 5, ["KMeans"], 3 * budget):
+            yield row | {"fit_seconds": fits[f"{n_rows}_seconds"]}
 
 
 def iterations(budget: float) -> Iterator[Row]:
@@ -97,7 +108,7 @@ def startup(budget: float) -> Iterator[Row]:
 
 
 def _in_fresh_processes(
-    n_rows: int, n_features: int, k: int, methods: list[str], budget: float, time_fits: bool = False
+    n_rows: int, n_features: int, k: int, methods: list[str], budget: float
 ) -> Iterator[Row]:
     """Give each method a process of its own, so that the peak memory is that method's alone."""
     with TemporaryDirectory() as folder:
@@ -107,5 +118,5 @@ def _in_fresh_processes(
             # Fill the cache here: compiling in the child would count towards its peak.
             warm_up_deletion(METHODS[name](k, max_iter=ITERATIONS), np.load(path, mmap_mode="r"))
             with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as child:
-                job = child.submit(fit_and_forget, path, name, k, numba.get_num_threads(), budget, time_fits)
+                job = child.submit(fit_and_forget, path, name, k, numba.get_num_threads(), budget)
                 yield {"title": f"{n_rows:,} x {n_features} (generated)", "method": name, **job.result()}
