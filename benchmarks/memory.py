@@ -9,18 +9,17 @@ import numpy as np
 
 import kmlib
 
-from .timing import ITERATIONS, Row, race, stream, timer, warm_up_deletion
+from .timing import ITERATIONS, Row, stream, warm_up_deletion
 
 
-def fit_and_forget(path: Path, name: str, k: int, threads: int, budget: float, time_fits: bool) -> Row:
+def fit_and_forget(path: Path, name: str, k: int, threads: int, budget: float) -> Row:
     numba.set_num_threads(threads)
     model = getattr(kmlib, name)(k, max_iter=ITERATIONS, random_state=0)
     warm_up_deletion(model, np.load(path, mmap_mode="r")[:3000].copy())
     idle = _peak_bytes()
     X = np.load(path)
     row = stream(model, X, 0, budget)
-    row |= {"n_rows": len(X), "input_bytes": X.nbytes, "idle_bytes": idle, "peak_bytes": _peak_bytes()}
-    return row | race({"fit": timer(model.fit, X)}, budget) if time_fits else row
+    return row | {"n_rows": len(X), "input_bytes": X.nbytes, "idle_bytes": idle, "peak_bytes": _peak_bytes()}
 
 
 def _peak_bytes() -> int:
