@@ -17,6 +17,7 @@ from pygments.formatters import HtmlFormatter
 
 _TITLE = "Making AI Forget You, reproduced"
 _PLUMBING_TAGS = {"parameters", "injected-parameters", "setup"}
+_PROSE_FROM = 80  # characters; such a cell keeps a readable width on any screen
 _HEADINGS = ["h1", "h2", "h3", "h4", "h5"]
 # The browser itself then refuses every script and every load, whatever a notebook's output holds.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -129,6 +130,9 @@ def _let_tables_scroll(chapter: BeautifulSoup) -> None:
             caption.name, caption.attrs = "p", {"class": "caption"}
             table["aria-label"] = caption.get_text()
             frame.insert_before(caption)
+        for cell in table.select("td"):
+            if len(cell.get_text()) > _PROSE_FROM:
+                cell["class"] = "prose"
 
 
 def _anchor(notebook: str, heading: str) -> str:
