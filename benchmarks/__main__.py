@@ -95,7 +95,9 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--threads", type=int, default=numba.get_num_threads(), help="for every library")
-    parser.add_argument("--budget", type=float, default=4.0, help="seconds after which a timing is cut short")
+    parser.add_argument(
+        "--budget", type=float, default=25.0, help="seconds after which a timing is cut short"
+    )
     parser.add_argument("--fresh", action="store_true", help="measure again what is stored for this code")
     parser.add_argument("--out", type=Path, help="store the results here, and leave docs/speed.md alone")
     args = parser.parse_args(argv)
