@@ -36,6 +36,7 @@ dependencies:
   - mypy>=1.11
   - nbval>=0.11
   - pytest>=8
+  - pytest-xdist>=3.8
   - pyyaml>=6
   - ruff>=0.6
   - libarchive  # bsdtar, for the RAR files in the Botnet download
