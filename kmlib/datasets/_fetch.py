@@ -20,6 +20,7 @@ from ._builtin import BUILT_IN
 from ._catalogue import PUBLIC_SETS, Download, PublicSet
 from ._load import (
     MissingDatasetError,
+    archive_to_unpack,
     check_name,
     data_home,
     first_source,
@@ -78,10 +79,9 @@ def fetch(names: str | Iterable[str] | None = None, *, progress: bool = True) ->
 def _is_at_hand(entry: PublicSet, folder: Path, say: Say) -> bool:
     """Tell whether the set is whole without a download. A placed archive is unpacked, to load faster."""
     with suppress(OSError, ValueError):
-        packed = entry.archive and (folder / entry.archive.file).is_file() and not first_source(entry, folder)
-        if entry.archive and packed and os.access(folder, os.W_OK):
+        if (archive := archive_to_unpack(entry, folder)) and os.access(folder, os.W_OK):
             with _staged(entry, folder, say) as staging:
-                entry.archive.unpack(folder / entry.archive.file, staging)
+                archive.unpack(folder / archive.file, staging)
             return True
         return load_dataset(entry.name).kind == "whole"
     return False

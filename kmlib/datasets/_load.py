@@ -12,7 +12,7 @@ import numpy as np
 import pooch
 
 from ._builtin import BUILT_IN
-from ._catalogue import PUBLIC_SETS, SAMPLE, PublicSet, Source
+from ._catalogue import PUBLIC_SETS, SAMPLE, Archive, PublicSet, Source
 from ._dataset import Dataset, make_dataset
 
 # What the readers' libraries raise on a truncated or foreign file.
@@ -113,11 +113,17 @@ def _is_complete(source: Source, folder: Path) -> bool:
 
 def _read_whole(entry: PublicSet, folder: Path) -> Dataset | None:
     """Read the whole set from its files or its archive, or return None if neither is in `folder`."""
-    if entry.archive and (folder / entry.archive.file).is_file() and not first_source(entry, folder):
+    if archive := archive_to_unpack(entry, folder):
         with tempfile.TemporaryDirectory() as scratch:  # the data folder may be read-only
-            entry.archive.unpack(folder / entry.archive.file, Path(scratch))
+            archive.unpack(folder / archive.file, Path(scratch))
             return read_unpacked(entry, Path(scratch))
     return read_unpacked(entry, folder) if first_source(entry, folder) else None
+
+
+def archive_to_unpack(entry: PublicSet, folder: Path) -> Archive | None:
+    """The set's archive, if `folder` holds that but not its unpacked files."""
+    placed = entry.archive and (folder / entry.archive.file).is_file()
+    return entry.archive if placed and not first_source(entry, folder) else None
 
 
 def read_unpacked(entry: PublicSet, folder: Path) -> Dataset:

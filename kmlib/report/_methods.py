@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from ..study._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS
+
 
 class Look(NamedTuple):
     name: str
@@ -31,6 +33,16 @@ METHODS = {
 BASELINES = ("kmeans", "bisecting", "weighted", "gmm")
 PAPER_METHODS = ("kmeans", "qkmeans", "dckmeans")
 VARIANTS = ("qkmeans", "dckmeans")
+# Those that answer the whole stream of requests, the two refit baselines first.
+STREAMED = (
+    "sklearn_refit",
+    "kmeans_refit",
+    "qkmeans_paper",
+    "qkmeans",
+    "dckmeans_paper",
+    "dckmeans",
+    "kmeans",
+)
 
 # What each publication timed under a method's name: both refit their baselines on every request.
 AS_PUBLISHED = {
@@ -45,7 +57,7 @@ AS_PUBLISHED = {
 METRICS = {"loss": "loss", "silhouette": "silhouette", "nmi": "NMI"}
 
 # The iteration limits of the paper, of the report's baselines, and the one that stands for convergence.
-PAPER_ITER, REPORT_ITER, CONVERGED = 10, 20, 300
+PAPER_ITER, REPORT_ITER, CONVERGED = PAPER_ITERATIONS, REPORT_ITERATIONS, DEFAULT_ITERATIONS
 
 
 def name(method: str) -> str:

@@ -19,6 +19,7 @@ from ._methods import (
     PAPER_ITER,
     PAPER_METHODS,
     REPORT_ITER,
+    STREAMED,
     VARIANTS,
     deletion_name,
     name,
@@ -364,15 +365,7 @@ def trajectory(report: Report) -> Figure:
         note=f"Ten iterations. The title compares ten requests with all. {_RANGE} {_HOLLOW}",
     )
     for axes, dataset in zip(figure.axes, report.names, strict=True):
-        for method in (
-            "sklearn_refit",
-            "kmeans_refit",
-            "qkmeans_paper",
-            "qkmeans",
-            "dckmeans_paper",
-            "dckmeans",
-            "kmeans",
-        ):
+        for method in STREAMED:
             runs = report.runs("trajectory", dataset=dataset, method=method)
             _curve(
                 axes,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -17,11 +18,12 @@ from ._methods import (
     PAPER_ITER,
     PAPER_METHODS,
     REPORT_ITER,
+    STREAMED,
     VARIANTS,
     deletion_name,
     name,
 )
-from ._numbers import MISSING, excess, figures, fixed, mean_sd, percent, setting, times
+from ._numbers import MISSING, Style, excess, figures, fixed, mean_sd, percent, setting, times
 from ._published import PAPER, REPORT
 from ._report import Report
 from ._table import PROJECTED, Cell, Link, Table
@@ -34,19 +36,14 @@ _SAMPLES = "A sample's figure cannot be compared with one published for the whol
 _MACHINES = "Published times come from other code on other machines."
 _RERUN = "The report ran the authors' code. We run ours, with the paper's ten iterations and rounded epsilon."
 _WITHOUT_LABELS = Text("*The table of NMI is left out, because your table has no labels.*")
-_STREAMED = (
-    "sklearn_refit",
-    "kmeans_refit",
-    "qkmeans_paper",
-    "qkmeans",
-    "dckmeans_paper",
-    "dckmeans",
-    "kmeans",
-)
 
 
 def _score(replicates: pd.Series, metric: str) -> str:
     return mean_sd(replicates, 4 if metric == "loss" else None)
+
+
+def _style(metric: str) -> Style:
+    return partial(figures, digits=4) if metric == "loss" else fixed
 
 
 def _mark(text: str, projected: bool) -> str:
@@ -225,14 +222,9 @@ def _checked(report: Report, stem: str, caption: str, found: list[checks.Check])
         [
             report.label(check.dataset),
             METRICS.get(check.metric, name(check.method)),
-            check.ours.text(lambda value: figures(value, 4))
-            if check.metric == "loss"
-            else check.ours.text(fixed),
+            check.ours.text(_style(check.metric)),
             check.printed.text(),
-            " to ".join(
-                figures(limit, 4) if check.metric == "loss" else fixed(limit)
-                for limit in (check.low, check.high)
-            ),
+            " to ".join(map(_style(check.metric), (check.low, check.high))),
             result(check),
         ]
         for check in found
@@ -359,7 +351,7 @@ def missing_cells(report: Report) -> Table | Text:
 
 def latency(report: Report) -> Table:
     def rows_of(dataset: str) -> Iterable[list[str]]:
-        for method in _STREAMED:
+        for method in STREAMED:
             waits = [
                 report.deletion(method, f"{column}_seconds")[dataset].mean()
                 for column in ("fit", "median", "p99")
@@ -432,7 +424,7 @@ def algorithm_speedups(report: Report) -> Table:
         report,
         "algorithm_speedups",
         f"Amortized speed-up over our own refit, over {report.requests} at ten iterations.",
-        {deletion_name(method): (method, "kmeans_refit") for method in _STREAMED[2:]},
+        {deletion_name(method): (method, "kmeans_refit") for method in STREAMED[2:]},
         "The paper's procedures are the test of its claims. The plain Q and DC columns add our shortcuts.",
     )
 
@@ -541,11 +533,7 @@ def quality_after(report: Report) -> Table:
         for method in PAPER_METHODS:
             for metric in report.metrics:
                 scores = (means[metric].get((dataset, method, number), math.nan) for number in counts)
-                yield [
-                    name(method),
-                    METRICS[metric],
-                    *(figures(score, 4) if metric == "loss" else fixed(score) for score in scores),
-                ]
+                yield [name(method), METRICS[metric], *map(_style(metric), scores)]
 
     return _per_dataset(
         report,

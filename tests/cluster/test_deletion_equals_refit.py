@@ -172,27 +172,28 @@ def test_auto_values_follow_the_remaining_rows(estimator, attribute, n, before, 
     assert getattr(ledger.model, attribute) == after
 
 
+def changes_in_length(ledger, n_requests):
+    lengths = [ledger.model.n_iter_]
+    for row_id in range(n_requests):
+        ledger.delete(row_id)
+        ledger.check()
+        lengths.append(ledger.model.n_iter_)
+    return np.diff(lengths)
+
+
 @pytest.mark.parametrize("tol", [0, 1e-5])
 def test_a_deletion_can_lengthen_and_shorten_the_run(tol):
     X = np.random.default_rng(0).random((400, 2))
     ledger = Ledger(KMeans(5, init=X[:5], tol=tol, random_state=0), X)
-    lengths = [ledger.model.n_iter_]
-    for row_id in range(120):
-        ledger.delete(row_id)
-        ledger.check()
-        lengths.append(ledger.model.n_iter_)
-    assert np.diff(lengths).min() < 0 < np.diff(lengths).max()
+    changes = changes_in_length(ledger, 120)
+    assert changes.min() < 0 < changes.max()
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_deletion_can_lengthen_and_shorten_a_quantized_run(seed):
     ledger = Ledger(QKMeans(5, epsilon=2**-5, random_state=seed), np.random.default_rng(0).random((200, 2)))
-    lengths = [ledger.model.n_iter_]
-    for row_id in range(150):
-        ledger.delete(row_id)
-        ledger.check()
-        lengths.append(ledger.model.n_iter_)
-    assert np.diff(lengths).min() < 0 < np.diff(lengths).max()
+    changes = changes_in_length(ledger, 150)
+    assert changes.min() < 0 < changes.max()
 
 
 def test_replay_rechecks_few_rows_and_refits_only_for_seeds():
