@@ -1,0 +1,141 @@
+"""What is recorded of a release: its public surface, and its results on fixed inputs.
+
+`python tests/released/released_cases.py FOLDER` records the installed kmlib. Never record a release twice.
+"""
+
+import hashlib
+import importlib
+import inspect
+import json
+import pickle
+import sys
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import kmlib
+
+MODULES = [
+    "kmlib",
+    "kmlib.cli",
+    "kmlib.cluster",
+    "kmlib.datasets",
+    "kmlib.pipeline",
+    "kmlib.report",
+    "kmlib.report.findings",
+    "kmlib.report.plots",
+    "kmlib.report.tables",
+    "kmlib.report.toys",
+    "kmlib.study",
+]
+
+# name: (class, parameters, rows, columns, type, the kind of ids and weights)
+FITS = {
+    "kmeans": ("KMeans", {"n_clusters": 5}, 900, 4, "float64", "plain"),
+    "kmeans_float32": ("KMeans", {"n_clusters": 7, "max_iter": 10}, 5000, 19, "float32", "strings"),
+    "kmeans_tol": ("KMeans", {"n_clusters": 4, "tol": 1e-4}, 900, 3, "float64", "weighted"),
+    "kmeans_shared_ids": ("KMeans", {"n_clusters": 6}, 900, 2, "float32", "shared"),
+    "kmeans_many": ("KMeans", {"n_clusters": 150, "max_iter": 25}, 6000, 24, "float32", "plain"),
+    "kmeans_many_weighted": ("KMeans", {"n_clusters": 70}, 2000, 9, "float64", "weighted"),
+    "qkmeans": ("QKMeans", {"n_clusters": 5}, 3000, 4, "float32", "strings"),
+    "qkmeans_many": ("QKMeans", {"n_clusters": 80, "epsilon": 0.01}, 3000, 12, "float64", "weighted"),
+    "dckmeans": ("DCKMeans", {"n_clusters": 5}, 3000, 4, "float32", "plain"),
+    "dckmeans_weighted": (
+        "DCKMeans",
+        {"n_clusters": 4, "weight_leaves": True},
+        900,
+        3,
+        "float64",
+        "weighted",
+    ),
+    "bisecting": ("BisectingKMeans", {"n_clusters": 6}, 900, 5, "float32", "shared"),
+    "mixture": ("GaussianMixture", {"n_components": 3}, 600, 3, "float64", "weighted"),
+}
+PICKLED = ["kmeans_tol", "kmeans_shared_ids", "qkmeans", "dckmeans_weighted", "bisecting", "mixture"]
+
+
+def parameters(function):
+    try:
+        listed = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    return [[p.name, p.kind.name, None if p.default is p.empty else repr(p.default)] for p in listed]
+
+
+def is_ours(value):
+    return getattr(value, "__module__", "").startswith("kmlib")
+
+
+def surface():
+    """Every public name, as "module:name" or "module:class.member", with its parameters if it has any."""
+    found = {}
+    for module in map(importlib.import_module, MODULES):
+        own = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__]
+        for name in getattr(module, "__all__", [name for name in own if not name.startswith("_")]):
+            value = getattr(module, name)
+            found[f"{module.__name__}:{name}"] = parameters(value) if is_ours(value) else None
+            bases = filter(is_ours, value.__mro__) if inspect.isclass(value) else ()
+            for member in {member for base in bases for member in vars(base) if not member.startswith("_")}:
+                attribute = getattr(value, member)
+                ours = inspect.isroutine(attribute) and is_ours(attribute)
+                found[f"{module.__name__}:{name}.{member}"] = parameters(attribute) if ours else None
+    return dict(sorted(found.items()))
+
+
+def fitted(case, seed):
+    """A fitted model, and some ids to delete from it."""
+    kind, options, n_rows, n_columns, dtype, rows = FITS[case]
+    random = np.random.RandomState(seed)  # whose streams never change
+    X = random.random_sample((8, n_columns))[random.randint(8, size=n_rows)] * 0.6
+    X = (X + 0.4 * random.random_sample(X.shape)).astype(dtype)
+    ids = {"strings": [f"c-{i}" for i in range(n_rows)], "shared": np.arange(n_rows) // 3}.get(rows)
+    weights = random.randint(4, size=n_rows) * 0.7 if rows == "weighted" else None
+    with warnings.catch_warnings(action="ignore"):
+        model = getattr(kmlib, kind)(**options, random_state=seed).fit(X, ids=ids, sample_weight=weights)
+    return model, list(dict.fromkeys(model.ids_.tolist()))[::37][:8]
+
+
+def results(case, seed, path):
+    """The file's digest after the fit and after deletions. A mixture uses BLAS, so it gives its means."""
+
+    def state():
+        if isinstance(model, kmlib.GaussianMixture):
+            return model.means_.tolist()
+        model.save(path)
+        shown = model.labels_.tobytes() + np.float64(model.inertia_).tobytes()
+        return hashlib.sha256(path.read_bytes() + shown).hexdigest()
+
+    model, doomed = fitted(case, seed)
+    states = [state()]
+    for request in [*doomed[:3], doomed[3:]]:
+        model.delete(request)
+    return [*states, state()]
+
+
+def small_profile():
+    from kmlib.study import PROFILES
+
+    sizes = {"n_deletions": 20, "sweep_replicates": 1, "sweep_deletions": 5, "scaling_replicates": 1}
+    axes = {"scaling_rows": (500, 1000), "scaling_features": (3, 5), "scaling_clusters": (2, 3)}
+    return replace(PROFILES["quick"], datasets=("digits",), scaling_base=(500, 3, 2), **sizes, **axes)
+
+
+def record(folder):
+    from kmlib.study import Study
+
+    folder.mkdir()
+    scratch = folder / "scratch" / "model.kmlib"
+    scratch.parent.mkdir()
+    names = ",\n".join(f"{json.dumps(name)}: {json.dumps(value)}" for name, value in surface().items())
+    (folder / "surface.json").write_text(f"{{\n{names}\n}}\n")
+    digests = {f"{case}-{seed}": results(case, seed, scratch) for case in FITS for seed in (0, 1)}
+    (folder / "fits.json").write_text(json.dumps(digests, indent=1) + "\n")
+    for case in PICKLED:
+        (folder / f"{case}.pickle").write_bytes(pickle.dumps(fitted(case, 0)[0]))
+    Study(small_profile(), folder).measure_all()
+
+
+if __name__ == "__main__":
+    record(Path(sys.argv[1]))
