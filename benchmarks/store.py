@@ -68,6 +68,6 @@ def _versions() -> str:
 def _code_digest() -> str:
     folders = (Path(kmlib.cluster.__file__).parent, Path(__file__).parent)
     files = [
-        path for folder in folders for path in sorted(folder.glob("*.py")) if path.name not in _NOT_MEASURING
+        path for folder in folders for path in sorted(folder.rglob("*.py")) if path.name not in _NOT_MEASURING
     ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]

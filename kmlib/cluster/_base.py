@@ -1,6 +1,5 @@
 """What the five estimators share: fitting with ids, all-or-nothing deletion, verification and saving."""
 
-import os
 import threading
 import warnings
 from collections.abc import Callable
@@ -12,10 +11,11 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import validate_data
 
-from . import _file
-from ._assign import UNLABELLED
-from ._inputs import as_ids, as_weights, check_integer, default_ids, looks_like_ids, resolve_seed
-from ._rows import Rows
+from ._data._inputs import as_ids, as_weights, check_integer, default_ids, looks_like_ids, resolve_seed
+from ._data._points import NO_WEIGHTS
+from ._data._rows import Rows
+from ._engine._assign import UNLABELLED
+from ._storage._stored import Contents, StoredClustering
 
 Outcome = Literal["unchanged", "updated", "refit"]
 Summary = dict[str, np.ndarray]
@@ -71,7 +71,7 @@ def _exclusive(method: _Method) -> _Method:
     return cast(_Method, in_turn)
 
 
-class Deletable(ClusterMixin, BaseEstimator):
+class Deletable(StoredClustering, ClusterMixin, BaseEstimator):
     """A clustering that can forget rows.
 
     A subclass provides `_checked_params`, `_train`, `_label` (for `labels_`), `predict` and `score`, and
@@ -194,52 +194,18 @@ class Deletable(ClusterMixin, BaseEstimator):
         ours, theirs = (model._summary() | {"labels": model.labels_} for model in (self, fresh))
         return all(ours[name].tobytes() == array.tobytes() for name, array in theirs.items())
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write the model and its remaining rows to one file, atomically. `kmlib.load` reads it."""
-        _file.write(path, *self._snapshot())
-
     @_exclusive
-    def _snapshot(self) -> tuple[dict[str, Any], Summary]:
-        """A description that depends on the remaining rows alone: plain values, and named arrays."""
+    def _contents(self) -> Contents:
         state = self._current()
-        X, ids, weights = state.rows.remaining()
-        arrays = {"X": X, "ids": ids} | ({} if weights is None else {"weights": weights})
-        arrays |= {f"fit.{name}": array for name, array in state.fit.summary().items()}
-        arrays |= {f"param.{name}": v for name, v in state.params.items() if isinstance(v, np.ndarray)}
         names = getattr(self, "feature_names_in_", None)
-        header = {
-            "estimator": next(c.__name__ for c in type(self).__mro__ if c.__module__.startswith("kmlib.")),
-            "params": {name: v for name, v in state.params.items() if not isinstance(v, np.ndarray)},
-            "feature_names": None if names is None else names.tolist(),
-            "ambiguous_ids": state.ambiguity,
-        }
-        return header, arrays
+        return Contents(state.params, *state.rows.remaining(), state.fit.summary(), names, state.ambiguity)
 
-    def _restore(self, header: dict[str, Any], arrays: Summary) -> None:
-        def group(prefix: str) -> Summary:
-            return {k.removeprefix(prefix): np.array(v) for k, v in arrays.items() if k.startswith(prefix)}
-
-        X = arrays["X"]
-        rows = Rows(X, as_ids(arrays["ids"], len(X)), as_weights(arrays.get("weights"), len(X)))
-        self._state = _State(
-            header["params"] | group("param."), rows, Fit(group("fit.")), header["ambiguous_ids"]
-        )
-        self.n_features_in_ = X.shape[1]
-        if header["feature_names"] is not None:
-            self.feature_names_in_ = np.array(header["feature_names"], dtype=object)
-
-    def __getstate__(self) -> dict[str, Any]:
-        fields = {name: value for name, value in self.__dict__.items() if name != "_state"}
-        if self.__sklearn_is_fitted__():
-            fields["_snapshot"] = (_file.VERSION, *self._snapshot())
-        return fields
-
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in fields.items() if name != "_snapshot"})
-        if "_snapshot" in fields:
-            version, header, arrays = fields["_snapshot"]
-            _file.check_version(version, "This pickle")
-            self._restore(header, arrays)
+    def _adopt(self, contents: Contents) -> None:
+        rows = Rows(contents.X, contents.ids, NO_WEIGHTS if contents.weights is None else contents.weights)
+        self._state = _State(contents.params, rows, Fit(contents.summary), contents.ambiguity)
+        self.n_features_in_ = contents.X.shape[1]
+        if contents.feature_names is not None:
+            self.feature_names_in_ = contents.feature_names
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in self.__dict__

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._base import Fit
-from ._centroids import Centroids, SeededRun
-from ._inputs import check_integer
-from ._keyed import SPLIT
-from ._points import Points
-from ._rows import Rows
-from ._run import assign, loss
-from ._update import Rule, has_lower_loss
+from ._centroids import Centroids
+from ._data._inputs import check_integer
+from ._data._points import Points
+from ._data._rows import Rows
+from ._engine._run import assign, loss
+from ._engine._seeding import SeededRun
+from ._engine._update import Rule, has_lower_loss
+from ._numeric._keyed import SPLIT
 
 
 class _Split(NamedTuple):

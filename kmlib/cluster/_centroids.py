@@ -6,27 +6,11 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ._base import Deletable, Fit, Outcome, Summary
-from ._inputs import as_weights
-from ._keyed import SEEDING
-from ._points import NO_WEIGHTS, Points
-from ._rows import Rows
-from ._run import Run, assign, choose_seeds, loss
-from ._update import Rule
-
-
-class SeededRun(Run):
-    """A run from k-means++ seeds."""
-
-    def __init__(
-        self, points: Points, members: np.ndarray, k: int, rule: Rule, purpose: int = SEEDING
-    ) -> None:
-        self.seeds, self.n_distinct = choose_seeds(points, members, k, rule.seed, purpose)
-        self._seed_set = set(self.seeds.tolist())
-        super().__init__(points, members, points.data.X[self.seeds], rule)
-
-    def starts_from(self, rows: np.ndarray) -> bool:
-        """Whether one of the rows is a seed. If none is, the other rows give the same seeds."""
-        return not self._seed_set.isdisjoint(rows.tolist())
+from ._data._inputs import as_weights
+from ._data._points import NO_WEIGHTS, Points
+from ._data._rows import Rows
+from ._engine._run import Run, assign, loss
+from ._engine._seeding import SeededRun
 
 
 def run_summary(run: Run) -> Summary:
@@ -55,7 +39,7 @@ class ReplayFit(Fit):
     def forget(self, rows: np.ndarray) -> Outcome:
         if isinstance(self.run, SeededRun) and self.run.starts_from(rows):
             return "refit"
-        return "updated" if self.run.forget(rows) else "unchanged"
+        return "updated" if self.run.replay(rows) else "unchanged"
 
 
 class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from ._base import Fit, Outcome, Summary
-from ._centroids import Centroids, SeededRun, run_summary
-from ._exact import MASS, exact_sum
-from ._inputs import check_integer
-from ._keyed import ROOT, fill_keys, fill_leaves
-from ._points import NO_WEIGHTS, Points
-from ._rows import Rows
-from ._update import Rule
+from ._centroids import Centroids, run_summary
+from ._data._inputs import check_integer
+from ._data._points import NO_WEIGHTS, Points
+from ._data._rows import Rows
+from ._engine._seeding import SeededRun
+from ._engine._update import Rule
+from ._numeric._exact import MASS, exact_sum
+from ._numeric._keyed import ROOT, fill_keys, fill_leaves
 
 
 def auto_leaves(n_rows: int) -> int:
@@ -100,7 +101,7 @@ class _TreeFit(Fit):
                 and run.n_distinct == self._k
                 and not run.starts_from(gone)
             ):
-                run.forget(gone)
+                run.replay(gone)
                 self._pass_on(leaf)
             else:
                 self._fit_leaf(leaf)

@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.utils import check_array
 
 from ._base import Fit
-from ._centroids import Centroids, ReplayFit, SeededRun
-from ._inputs import check_integer, check_real
-from ._points import LARGEST_VALUE
-from ._rows import Rows
-from ._run import Run
-from ._update import Rule
+from ._centroids import Centroids, ReplayFit
+from ._data._inputs import check_integer, check_real
+from ._data._points import LARGEST_VALUE
+from ._data._rows import Rows
+from ._engine._run import Run
+from ._engine._seeding import SeededRun
+from ._engine._update import Rule
 
 
 class KMeans(Centroids):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ._base import Fit, Outcome, Summary
-from ._centroids import Centroids, ReplayFit, SeededRun
-from ._inputs import check_integer, check_real
-from ._rows import Rows
-from ._update import Rule
+from ._centroids import Centroids, ReplayFit
+from ._data._inputs import check_integer, check_real
+from ._data._rows import Rows
+from ._engine._seeding import SeededRun
+from ._engine._update import Rule
 
 
 def auto_epsilon(n_rows: int, k: int, n_features: int) -> float:

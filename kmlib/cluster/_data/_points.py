@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from ._compile import kernel
-from ._exact import plan_limbs
-from ._simd import VECTOR_BYTES, copy_padded
-from ._threads import thread_count
+from .._numeric._compile import kernel
+from .._numeric._exact import plan_limbs
+from .._numeric._simd import VECTOR_BYTES, copy_padded
+from .._numeric._threads import thread_count
 
 LARGEST_VALUE = 1e100  # leaves room for weighted sums of squares in float64
 NO_WEIGHTS = np.empty(0)

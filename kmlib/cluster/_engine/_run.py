@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from .._data._points import Points, aligned_empty
+from .._numeric._distance import assigned_distances, margin_lost
+from .._numeric._exact import EXTRA_COLUMNS, exact_sum
+from .._numeric._simd import WORD
+from .._numeric._threads import forked, thread_count
 from ._assign import UNLABELLED, Sweep, sweep
-from ._distance import assigned_distances, margin_lost
-from ._exact import EXTRA_COLUMNS, exact_sum
-from ._keyed import race
-from ._points import Points, aligned_empty
-from ._simd import WORD
-from ._threads import forked, thread_count
 from ._update import Rule
 from ._walk import ANCHOR, CONVERGED, RUNNING, Record, walk
 
 _STRETCH = 16  # iterations allocated at a time, so that a large max_iter costs nothing
+NO_ROWS = np.empty(0, np.int32)
 _NOTHING, _NO_WATCH = np.empty(0, np.int64), np.empty(0, np.uint32)
 
 
@@ -28,14 +28,6 @@ def _zeroed_sums(points: Points, n_clusters: int, copies: int) -> np.ndarray:
 def _spare_sums(points: Points, job: Sweep, sums: np.ndarray) -> np.ndarray:
     helpers = thread_count() - 1 if len(job.members) * job.centres.size > 200_000 else 0
     return _zeroed_sums(points, len(sums), helpers)
-
-
-def choose_seeds(
-    points: Points, members: np.ndarray, k: int, seed: int, purpose: int
-) -> tuple[np.ndarray, int]:
-    """The k-means++ seeds among the rows `members`, and how many of them are distinct points."""
-    seeds = np.empty(k, np.int64)
-    return seeds, race(points.data, points.keys, members, points.diameter, seed, purpose, seeds)
 
 
 def assign(points: Points, members: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -59,9 +51,14 @@ def loss(points: Points, members: np.ndarray, centres: np.ndarray, labels: np.nd
 
 
 class Run:
-    """Lloyd's algorithm on the rows `members` (ascending), from the padded centres `start`."""
+    """Lloyd's algorithm on the rows `members` (ascending), from the padded centres `start`.
 
-    def __init__(self, points: Points, members: np.ndarray, start: np.ndarray, rule: Rule) -> None:
+    `share` is this run's part of the memory budget, where several runs cover the same rows.
+    """
+
+    def __init__(
+        self, points: Points, members: np.ndarray, start: np.ndarray, rule: Rule, share: float = 1.0
+    ) -> None:
         self.points, self.members, self.start, self.rule = points, members, start, rule
         self.centres = np.zeros_like(start)
         self.n_recorded, self.n_rechecked, self.converged = 0, 0, False
@@ -75,9 +72,32 @@ class Run:
         # Q-k-means assigns once more than it updates, to learn the loss of its last centres.
         return self.n_recorded - (self.rule.epsilon > 0)
 
-    def forget(self, rows: np.ndarray) -> bool:
-        """Replay without `rows`, which are marked dead but still readable. Says whether anything changed."""
-        return self._walk(self.members.searchsorted(rows))
+    def replay(
+        self, gone: np.ndarray, added: np.ndarray = NO_ROWS, start: np.ndarray | None = None,
+        tol: float | None = None,
+    ) -> bool:  # fmt: skip
+        """Run again without the rows `gone` and with the rows `added`. Says whether anything changed.
+
+        Both are ascending. `gone` are marked dead but still readable; `added` lie after every member.
+        `start` and `tol` replace the run's own.
+        """
+        if tol is not None:
+            self.rule = self.rule._replace(tol=tol)
+        if start is not None:
+            self.start = start
+        if not len(added) and start is None:
+            return self._walk(self.members.searchsorted(gone))
+        members = np.concatenate([self.members, added])
+        self.members, self.n_recorded, self._records = members[self.points.data.alive[members]], 0, []
+        return self._walk(_NOTHING)
+
+    def final_sums(self) -> np.ndarray:
+        """The exact sums under the final centres, by which `has_lower_loss` compares runs."""
+        return self.final_partition()[1]
+
+    def final_labels(self) -> np.ndarray:
+        """The nearest final centre of each remaining member."""
+        return self.final_partition()[0][self.points.data.alive[self.members]]
 
     def last_sums(self) -> np.ndarray:
         """The exact sums from which the final centres were computed."""

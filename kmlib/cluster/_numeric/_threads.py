@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+from collections.abc import Iterator
 
 import numba
 
@@ -16,6 +17,12 @@ def forked() -> bool:
 
 def thread_count() -> int:
     return 1 if forked() else numba.get_num_threads()
+
+
+@contextlib.contextmanager
+def borrowed_threads() -> Iterator[int]:
+    """How many threads the block's kernels may use. With one, they must enter no parallel region."""
+    yield thread_count()
 
 
 def _load_openmp_with_short_spins() -> None:

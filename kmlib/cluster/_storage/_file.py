@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._files import write_atomically
+from ..._files import write_atomically
 
 VERSION = 1
 _MAGIC = b"\x89kmlib\r\n"

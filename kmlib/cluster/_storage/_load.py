@@ -3,12 +3,12 @@
 import os
 from typing import Any
 
+from .._bisecting import BisectingKMeans
+from .._divide import DCKMeans
+from .._kmeans import KMeans
+from .._mixture import GaussianMixture
+from .._quantized import QKMeans
 from . import _file
-from ._bisecting import BisectingKMeans
-from ._divide import DCKMeans
-from ._kmeans import KMeans
-from ._mixture import GaussianMixture
-from ._quantized import QKMeans
 
 _ESTIMATORS: dict[str, Any] = {
     kind.__name__: kind for kind in (KMeans, QKMeans, DCKMeans, BisectingKMeans, GaussianMixture)

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._compile import kernel
-from ._exact import MASS, PARTIALS, TOUCHED, accumulate_product, round_partials, rounded_total
-from ._keyed import PHASE, stream, uniform
-from ._simd import fma, on_stack
+from .._numeric._compile import kernel
+from .._numeric._exact import MASS, PARTIALS, TOUCHED, accumulate_product, round_partials, rounded_total
+from .._numeric._keyed import PHASE, stream, uniform
+from .._numeric._simd import fma, on_stack
 
 
 class Rule(NamedTuple):
@@ -18,6 +18,8 @@ class Rule(NamedTuple):
     epsilon: float = 0.0  # positive for Q-k-means, which stops when the loss no longer falls
     gamma: float = 0.0
     seed: int = 0
+    relocate: bool = False  # an empty cluster moves to the row farthest from its centre
+    scored: bool = False  # keep the partition under the final centres up to date, for `final_sums`
 
 
 @kernel(inner=True)

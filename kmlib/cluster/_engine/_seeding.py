@@ -1,67 +1,19 @@
-"""Keyed randomness: every draw is a hash of (seed, purpose, round, row key).
-
-No draw depends on which other rows exist, or on their order. These hashes are part of the file format.
-"""
+"""k-means++ as a race of keyed draws, and a run that starts from its winners."""
 
 from typing import Any
 
 import numpy as np
 
-from ._compile import kernel
-from ._distance import squared_distance, squared_distance_above
-
-# Purposes. The trials of bisecting k-means count up from SPLIT.
-SEEDING, PHASE, LEAF, ROOT, SPLIT = range(5)
-
-
-@kernel(inner=True)
-def _mix(state: Any) -> Any:
-    """One step of SplitMix64."""
-    state += np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
-
-
-@kernel(inner=True)
-def stream(seed: int, purpose: int, round_: int) -> Any:
-    return _mix(_mix(_mix(np.uint64(seed)) ^ np.uint64(purpose)) ^ np.uint64(round_))
-
-
-@kernel(inner=True)
-def uniform(stream_: Any, key: Any) -> float:
-    """A draw from the open interval (0, 1)."""
-    return (np.int64(_mix(stream_ ^ np.uint64(key)) >> np.uint64(12)) + 0.5) * 2.0**-52
-
-
-@kernel()
-def fill_keys(codes: np.ndarray, ranks: np.ndarray, keys: np.ndarray) -> None:
-    """Row keys from the ids' 64-bit codes and the rows' ranks within an id (empty when all are zero)."""
-    for row in range(len(keys)):
-        keys[row] = _mix(np.uint64(codes[row])) + np.uint64(ranks[row] if len(ranks) else 0)
-
-
-@kernel()
-def fill_leaves(keys: np.ndarray, seed: int, n_leaves: int, leaves: np.ndarray) -> None:
-    draws = stream(seed, np.int64(LEAF), np.int64(0))
-    for row in range(len(keys)):
-        leaves[row] = min(int(uniform(draws, keys[row]) * n_leaves), n_leaves - 1)
-
-
-@kernel(inner=True)
-def _exponential(draw: float) -> float:
-    """-log(1 - draw), by a series, because libm's last bit differs between platforms."""
-    value, halvings = 1.0 - draw, 0
-    while value < 0.75:
-        value, halvings = 2.0 * value, halvings + 1
-    ratio, series = (value - 1.0) / (value + 1.0), 0.0
-    for odd in range(25, 0, -2):
-        series = series * (ratio * ratio) + 1.0 / odd
-    return halvings * 0.6931471805599453 - 2.0 * ratio * series
+from .._data._points import Points
+from .._numeric._compile import kernel
+from .._numeric._distance import squared_distance, squared_distance_above
+from .._numeric._keyed import SEEDING, exponential, stream, uniform
+from ._run import NO_ROWS, Run
+from ._update import Rule
 
 
 @kernel(allocates=True)
-def race(
+def _race(
     data: Any,
     keys: np.ndarray,
     members: np.ndarray,
@@ -101,7 +53,7 @@ def race(
                 for earlier in range(round_):
                     distance = min(distance, squared_distance(X, row, X, seeds[earlier]))
                 score *= distance
-            score /= _exponential(draw)
+            score /= exponential(draw)
             if score > best or (score == best and winner >= 0 and keys[row] < keys[winner]):
                 best, winner = score, row
                 bar = best * (1.0 - 1e-9) if best > 1e-280 else 0.0
@@ -111,3 +63,38 @@ def race(
             seeds[round_] = winner
             round_ += 1
     return n_distinct
+
+
+def choose_seeds(
+    points: Points, members: np.ndarray, k: int, seed: int, purpose: int
+) -> tuple[np.ndarray, int]:
+    """The k-means++ seeds among the rows `members`, and how many of them are distinct points."""
+    seeds = np.empty(k, np.int64)
+    return seeds, _race(points.data, points.keys, members, points.diameter, seed, purpose, seeds)
+
+
+class SeededRun(Run):
+    """A run from k-means++ seeds."""
+
+    def __init__(
+        self, points: Points, members: np.ndarray, k: int, rule: Rule, purpose: int = SEEDING
+    ) -> None:
+        self.seeds, self.n_distinct = choose_seeds(points, members, k, rule.seed, purpose)
+        self._seed_set, self._purpose, self.reseeded = set(self.seeds.tolist()), purpose, False
+        super().__init__(points, members, points.data.X[self.seeds], rule)
+
+    def starts_from(self, rows: np.ndarray) -> bool:
+        """Whether one of the rows is a seed. If none is, the other rows give the same seeds."""
+        return not self._seed_set.isdisjoint(rows.tolist())
+
+    def update(self, gone: np.ndarray, added: np.ndarray = NO_ROWS) -> bool:
+        """`replay`, from the seeds that the new set of rows gives. `reseeded` says whether those changed."""
+        self.reseeded = False
+        if len(added) or self.starts_from(gone):
+            members = np.concatenate([self.members, added])
+            members, old = members[self.points.data.alive[members]], self.seeds
+            self.seeds, self.n_distinct = choose_seeds(
+                self.points, members, len(old), self.rule.seed, self._purpose
+            )
+            self._seed_set, self.reseeded = set(self.seeds.tolist()), not np.array_equal(old, self.seeds)
+        return self.replay(gone, added, self.points.data.X[self.seeds] if self.reseeded else None)

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._numeric._compile import kernel
+from .._numeric._distance import margin_lost
+from .._numeric._exact import add_row
+from .._numeric._simd import WORD, lowest_bit, spent_mask
 from ._assign import UNLABELLED, Sweep, sweep
-from ._compile import kernel
-from ._distance import margin_lost
-from ._exact import add_row
-from ._simd import WORD, lowest_bit, spent_mask
 from ._update import has_lower_loss, quantize, settled, take_means
 
 CURRENT, ANCHOR, MEANS, SNAPPED = range(4)  # the second axis of Record.centres

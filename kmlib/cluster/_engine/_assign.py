@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from ._compile import kernel
-from ._distance import nearest_centre
-from ._exact import TOUCHED, add_row
-from ._simd import SHRINK, TILE, WORD, inherit, lowest_bit, nearest_in_tile, on_stack, spent_mask
+from .._numeric._compile import kernel
+from .._numeric._distance import nearest_centre
+from .._numeric._exact import TOUCHED, add_row
+from .._numeric._simd import SHRINK, TILE, WORD, inherit, lowest_bit, nearest_in_tile, on_stack, spent_mask
 
 UNLABELLED = np.iinfo(np.uint16).max
 _BATCH = 192

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._numeric._keyed import fill_keys
 from ._inputs import HIGHEST_ID, LOWEST_ID, is_integer
-from ._keyed import fill_keys
 from ._points import NO_WEIGHTS, Points
 
 _NO_RANKS = np.empty(0, np.int64)

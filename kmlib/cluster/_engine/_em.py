@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import lapack
 from threadpoolctl import ThreadpoolController
 
-from ._compile import kernel
+from .._numeric._compile import kernel
 
 # exp(-37) is below half an ulp of 1, so a component this far behind a row's best one cannot change the
 # row's likelihood. Its responsibility is set to zero, which also keeps denormals out of the M step.

@@ -1,18 +1,29 @@
 """The one way kernels are compiled and cached."""
 
 import hashlib
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 
-# Numba refreshes its cache only when a kernel's own file changes, but kernels inline each other across
-# files. Cache entries are named after the function, so the name carries a digest of every kernel file.
-_KERNEL_FILES = ("_compile", "_simd", "_keyed", "_exact", "_distance", "_assign", "_update", "_walk")
-_DIGEST = hashlib.sha256(
-    b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_FILES)
-).hexdigest()[:8]
+
+@cache
+def _digest(file: Path) -> str:
+    """A digest of a file and of the kernel files that it imports.
+
+    Numba refreshes its cache only when a kernel's own file changes, but kernels inline each other across
+    files. Cache entries are named after the function, so the name carries this digest.
+    """
+    source = file.read_text("utf-8")
+    imported = [
+        file.parents[len(dots) - 1].joinpath(*name.split(".")).with_suffix(".py")
+        for dots, name in re.findall(r"^from (\.+)([\w.]+) import", source, re.MULTILINE)
+    ]
+    parts = [_digest(path) for path in imported if path.is_file() and path.stem != "_threads"]
+    return hashlib.sha256("".join([source, *parts]).encode()).hexdigest()[:8]
 
 
 def kernel(*, allocates: bool = False, inner: bool = False, **options: Any) -> Callable[[Callable], Any]:
@@ -24,7 +35,7 @@ def kernel(*, allocates: bool = False, inner: bool = False, **options: Any) -> C
     options["_nrt"] = allocates or options.get("parallel", False)
 
     def compile_function(function: Callable) -> Any:
-        function.__qualname__ += f"_{_DIGEST}"
+        function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))}"
         if inner:
             return numba.njit(**options)(function)
         try:

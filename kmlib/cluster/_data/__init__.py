@@ -1,0 +1,1 @@
+"""A model's rows, their ids, and the checks of what callers pass."""
