@@ -48,6 +48,8 @@ class BisectingKMeans(Centroids):
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
     """
 
+    _format_name = "BisectingKMeans"
+
     def __init__(
         self, n_clusters: int = 8, *, n_trials: int = 5, max_iter: int = 300, random_state: Any = None
     ) -> None:

@@ -137,6 +137,8 @@ class DCKMeans(Centroids):
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
     """
 
+    _format_name = "DCKMeans"
+
     def __init__(
         self,
         n_clusters: int = 8,

@@ -30,6 +30,8 @@ class KMeans(Centroids):
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
     """
 
+    _format_name = "KMeans"
+
     def __init__(
         self,
         n_clusters: int = 8,

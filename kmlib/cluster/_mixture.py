@@ -36,6 +36,7 @@ class GaussianMixture(Deletable):
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
     """
 
+    _format_name = "GaussianMixture"
     _size_parameter = "n_components"
 
     def __init__(

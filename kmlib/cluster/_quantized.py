@@ -54,6 +54,8 @@ class QKMeans(Centroids):
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
     """
 
+    _format_name = "QKMeans"
+
     def __init__(
         self,
         n_clusters: int = 8,

@@ -148,8 +148,8 @@ def test_a_truncated_file_is_refused(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     content = saved_bytes(KMeans(3, random_state=0).fit(blobs(20)), tmp_path)
-    (tmp_path / "newer.kmlib").write_bytes(content[:8] + (2).to_bytes(4, "little") + content[12:])
-    with pytest.raises(ValueError, match="version 2.*upgrade"):
+    (tmp_path / "newer.kmlib").write_bytes(content[:8] + (3).to_bytes(4, "little") + content[12:])
+    with pytest.raises(ValueError, match="version 3.*upgrade"):
         load(tmp_path / "newer.kmlib")
 
 

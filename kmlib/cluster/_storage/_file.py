@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._files import write_atomically
 
-VERSION = 1
+VERSION = 2  # the newest that this kmlib reads
 _MAGIC = b"\x89kmlib\r\n"
 _PREFIX = struct.Struct("<8sIQ")  # magic, version, header length
 _ALIGNMENT = 64
@@ -29,15 +29,15 @@ def check_version(version: int, subject: str) -> None:
         )
 
 
-def _pieces(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Iterator[Any]:
-    strings = {name: array.tolist() for name, array in arrays.items() if array.dtype == object}
+def _pieces(header: dict[str, Any], arrays: dict[str, np.ndarray], version: int) -> Iterator[Any]:
+    strings = {name: array.tolist() for name, array in arrays.items() if array.dtype.kind in "OUT"}
     numbers = {
         name: np.asarray(arrays[name], arrays[name].dtype.newbyteorder("<"), order="C")
         for name in sorted(arrays.keys() - strings.keys())
     }
     layout = [[name, array.dtype.str, array.shape] for name, array in numbers.items()]
     text = json.dumps(header | {"arrays": layout, "strings": strings}, sort_keys=True, separators=(",", ":"))
-    yield _PREFIX.pack(_MAGIC, VERSION, len(text)) + text.encode("ascii")
+    yield _PREFIX.pack(_MAGIC, version, len(text)) + text.encode("ascii")
     offset = _PREFIX.size + len(text)
     for array in numbers.values():
         yield bytes(-offset % _ALIGNMENT)
@@ -53,13 +53,15 @@ def _checksummed(pieces: Iterator[Any]) -> Iterator[Any]:
     yield checksum.digest()
 
 
-def write(path: str | os.PathLike, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+def write(
+    path: str | os.PathLike, header: dict[str, Any], arrays: dict[str, np.ndarray], version: int
+) -> None:
     """Replace the file in one step. A new file is private to its owner, since it holds the rows."""
     target = Path(path).resolve()  # through a link, or the old file and its deleted rows would survive
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {path}: the folder {target.parent} does not exist.")
     mode = stat.S_IMODE(target.stat().st_mode) if target.is_file() else 0o600
-    write_atomically(target, _checksummed(_pieces(header, arrays)), mode)
+    write_atomically(target, _checksummed(_pieces(header, arrays, version)), mode)
 
 
 def read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
