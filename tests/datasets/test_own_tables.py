@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from kmlib.datasets import _formats, read_table
+from kmlib.datasets import read_table
+from kmlib.datasets._table import _formats
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from .._dataset import Dataset, make_dataset, scale_columns
 from ._columns import Column, find_column, read_features, read_ids, read_labels
-from ._dataset import Dataset, make_dataset, scale_columns
 from ._formats import read_grid
 from ._layout import find_table
 
