@@ -1,0 +1,43 @@
+"""The kinds of argument, and the options, that several commands share."""
+
+import argparse
+import os
+from typing import Any, NoReturn, TypeAlias
+
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
+
+TABLE_HELP = "a CSV, TSV, Parquet, xlsx or NumPy file"
+
+
+class UsageError(Exception):
+    """The command line itself is wrong."""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def add_table_options(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument("--k", type=count, help="number of clusters (the number of distinct labels)")
+    parser.add_argument("--label", metavar="COLUMN", help="true classes, for NMI; never clustered on")
+    parser.add_argument("--id", metavar="COLUMN", help="whose row it is; a request erases all rows of one id")
+    parser.add_argument("--scale", choices=["minmax", "none"], help="minmax (the default) maps to [0, 1]")
+
+
+def table_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name) for name in ("k", "label", "id", "scale")}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def path(text: str) -> str:
+    # An unset shell variable must not stand for the working directory.
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return os.path.expanduser(text)
