@@ -9,6 +9,6 @@ with warnings.catch_warnings():
     # In a notebook, importing pooch warns that a progress widget is missing. Nothing here uses one.
     warnings.filterwarnings("ignore", "IProgress not found")
     from . import findings, plots, tables, toys
-    from ._report import Report
+    from ._analysis._report import Report
 
 __all__ = ["Report", "findings", "plots", "tables", "toys"]

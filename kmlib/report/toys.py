@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse, Rectangle
 
-from ._figure import Figure
-from ._methods import BLUE, GREEN, ORANGE, PINK, RED, SKY
-from ._report import Report
-from ._text import count
+from ._analysis._methods import BLUE, GREEN, ORANGE, PINK, RED, SKY
+from ._analysis._report import Report
+from ._render._figure import Figure
+from ._render._text import count
 
 _CLUSTERS = np.array([BLUE, ORANGE, GREEN, PINK, SKY, RED])
 

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from kmlib.report import _published as published
+from kmlib.report._analysis import _published as published
 from kmlib.study import PROFILES, SHORTCUTS
 from kmlib.study._tables import COLUMNS, from_csv, to_csv
 

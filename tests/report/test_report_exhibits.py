@@ -9,8 +9,8 @@ from invented_study import SHAPES, InventedStudy
 
 from kmlib._resources import notebooks_dir
 from kmlib.report import Report, findings, plots, tables
-from kmlib.report._figure import Figure
-from kmlib.report._verdicts import CLAIMS
+from kmlib.report._analysis._verdicts import CLAIMS
+from kmlib.report._render._figure import Figure
 
 NOTEBOOKS = {path.name: nbformat.read(path, 4).cells for path in sorted(notebooks_dir().glob("*.ipynb"))}
 CALLS = sorted(

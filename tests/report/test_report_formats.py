@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import mistune
 import pytest
 
-from kmlib.report._table import Link, Table
+from kmlib.report._render._table import Link, Table
 
 NAMES = [
     "<script>alert(1)</script>",

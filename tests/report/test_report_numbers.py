@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kmlib.report import _published as published
-from kmlib.report._numbers import difference, estimate, excess, figures, mean_sd, ratio
+from kmlib.report._analysis import _published as published
+from kmlib.report._analysis._numbers import difference, estimate, excess, figures, mean_sd, ratio
 
 SAMPLE = pd.Series([1.0, 2.5, 1.7, 4.0, 3.1])
 

@@ -6,7 +6,7 @@ import pytest
 from invented_study import InventedStudy
 
 from kmlib.report import Report, findings
-from kmlib.report._verdicts import CLAIMS, _decide
+from kmlib.report._analysis._verdicts import CLAIMS, _decide
 
 PAPER_RUN = InventedStudy()
 PAPER_PROCEDURES = "method in ('qkmeans_paper', 'dckmeans_paper')"

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from .._files import write_atomically
-from ..study import Profile, Study
-from ._figure import Figure
+from ..._files import write_atomically
+from ...study import Profile, Study
+from .._render._figure import Figure
+from .._render._table import Table
+from .._render._text import Text, count, escape_markdown, listing
 from ._methods import AS_PUBLISHED, CONVERGED, PAPER_ITER, REPORT_ITER, VARIANTS
 from ._numbers import Estimate, ratio
 from ._published import PAPER_ROWS
-from ._table import Table
-from ._text import Text, count, escape_markdown, listing
 
 Exhibit = TypeVar("Exhibit", Table, Figure)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..study import SHORTCUTS
+from ...study import SHORTCUTS
 from . import _published as published
 from ._methods import VARIANTS
 from ._numbers import Estimate, estimate, ratio

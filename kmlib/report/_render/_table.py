@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ._numbers import MISSING
+from .._analysis._numbers import MISSING
 from ._text import escape_markdown
 
 PROJECTED = "†"

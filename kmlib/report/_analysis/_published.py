@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from .._resources import data_dir
+from ..._resources import data_dir
 from ._numbers import MISSING
 
 PAPER, REPORT = "ginart2019", "patel2019"

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._render._text import count, listing
 from . import _checks as checks
 from . import _published as published
 from ._methods import AS_PUBLISHED, BASELINES, CONVERGED, METRICS, PAPER_METHODS, REPORT_ITER, VARIANTS, name
 from ._numbers import difference, estimate, excess, figures, fixed, geometric_mean, ratio, times
 from ._report import Report
-from ._text import count, listing
 
 REPRODUCED, PARTLY, NOT_REPRODUCED, NOT_TESTABLE = (
     "reproduced",

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..study._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS
+from ...study._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS
 
 
 class Look(NamedTuple):

@@ -1,0 +1,1 @@
+"""What the measurements say: estimates, checks against published values, advice and verdicts."""

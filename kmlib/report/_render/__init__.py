@@ -1,0 +1,1 @@
+"""The three kinds of exhibit, and the formats that they are written in."""

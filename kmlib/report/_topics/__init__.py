@@ -1,0 +1,1 @@
+"""The exhibits by topic: each table beside its plot and its finding."""

@@ -1,0 +1,145 @@
+"""Bisecting k-means, weighted k-means and the mixture, beside plain k-means."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from .._analysis import _checks as checks
+from .._analysis import _published as published
+from .._analysis._methods import AS_PUBLISHED, BASELINES, METRICS, REPORT_ITER, name
+from .._analysis._numbers import excess, fixed, times
+from .._analysis._published import REPORT
+from .._analysis._report import Report
+from .._render._figure import Figure, log_scale
+from .._render._table import Table
+from .._render._text import Text, bullets, count
+from ._cells import SPREAD, per_dataset, sample_note, score_cell, time_cell
+from ._marks import RANGE, bands_height, dots, extra_loss
+from ._phrases import span
+
+
+def baseline_table(report: Report, method: str) -> Table:
+    """One of the report's further baselines by every score, beside plain k-means."""
+
+    def rows_of(dataset: str) -> Iterable[list[str]]:
+        for shown in ("kmeans", method):
+            scores = (
+                score_cell(report.as_baseline(shown, metric)[dataset], metric) for metric in report.metrics
+            )
+            yield [f"{name(shown)}, ours", *scores]
+        tables = [published.table(REPORT, published.BASELINE_TABLES[metric]) for metric in report.metrics]
+        if (dataset, method) in tables[0]:
+            yield [f"{name(method)}, report", *(cells[dataset, method].text() for cells in tables)]
+
+    return per_dataset(
+        report,
+        f"baseline_{method}",
+        f"{name(method)} at twenty iterations. Lower is better for loss, and higher for the rest.",
+        ["Method", *(METRICS[metric][0].upper() + METRICS[metric][1:] for metric in report.metrics)],
+        rows_of,
+        f"{SPREAD} {sample_note(report)}",
+    )
+
+
+def baselines_plot(report: Report) -> Figure:
+    loss = {method: report.as_baseline(method, "loss") for method in BASELINES}
+    lowest = pd.DataFrame({method: scores.mean() for method, scores in loss.items()})
+    wins = int((lowest["kmeans"] <= lowest.min(axis=1)).sum())
+    score = report.metrics[-1]
+    figure = Figure(
+        "baselines",
+        f"Of the four baselines, plain k-means has the lowest mean loss on {wins} of "
+        f"{count(len(lowest), 'data set')}",
+        ["Lower is better", "Higher is better", "Lower is better"],
+        columns=3,
+        height=bands_height(report),
+        note=f"Twenty iterations. {RANGE}",
+    )
+    labels = [name(method) for method in BASELINES]
+    scores = {method: report.as_baseline(method, score) for method in BASELINES}
+    fits = {
+        method: 1000 * report.deletion(AS_PUBLISHED[method], "fit_seconds", REPORT_ITER, short=True)
+        for method in BASELINES
+    }
+    dots(
+        report, figure.axes[0], {method: extra_loss(loss[method], loss["kmeans"]) for method in loss}, labels
+    )
+    for axes, frames in zip(figure.axes[1:], (scores, fits), strict=True):
+        dots(report, axes, {method: (frame.mean(), frame) for method, frame in frames.items()}, labels, False)
+    log_scale(figure.axes[2].xaxis, most_ticks=4)
+    for axes, label in zip(
+        figure.axes, ("Loss over k-means (%)", METRICS[score], "One fit (ms)"), strict=True
+    ):
+        axes.set_xlabel(label)
+    figure.legend(4)
+    return report.keep(figure)
+
+
+def baseline_finding(report: Report, method: str) -> Text:
+    """How one of the report's further baselines compares with plain k-means."""
+    means = {
+        metric: [report.as_baseline(one, metric).mean() for one in (method, "kmeans")]
+        for metric in ("loss", "nmi", "amortized_seconds")
+    }
+    sentences = [
+        f"Against plain k-means, the loss is {span(report, np.divide(*means['loss']), excess)}, and the "
+        f"time to refit is {span(report, np.divide(*means['amortized_seconds']), times)}."
+    ]
+    if "nmi" in report.metrics:
+        higher = [dataset for dataset, gain in np.subtract(*means["nmi"]).items() if gain > 0]
+        sentences.append(f"The mean NMI is higher on {report.listing(higher) if higher else 'no set'}.")
+    if failed := [dataset for dataset in report.names if report.quality(method)[dataset].isna().any()]:
+        sentences.append(f"**Some fits failed** on {report.listing(failed)}.")
+    else:
+        sentences.append("Every fit ran to its end.")
+    return Text(" ".join(sentences))
+
+
+def bisecting_check_finding(report: Report) -> Text:
+    return Text(
+        bullets(
+            f"On {report.name(check.dataset)} its NMI is {check.ours.text(fixed)}, "
+            f"{'above' if check.passed else '**not above**'} the {check.low} that we ask of a working "
+            f"method. The report prints {check.printed.printed_mean}."
+            for check in checks.bisecting(report)
+        )
+        or "The report's NMI for this method is on data outside this run."
+    )
+
+
+def weighted_replay_finding(report: Report) -> Text:
+    speedup = report.speedup("weighted", "weighted_refit", report.names, REPORT_ITER, short=True)
+    return Text(
+        "Replay also works with weights. Over the first ten requests, fit included, it runs at "
+        f"{speedup.text(times)} the speed of refitting (a geometric mean, with its 95% interval)."
+    )
+
+
+def missing_cells_table(report: Report) -> Table | Text:
+    found = [gap for gap in checks.gaps(report) if gap.dataset in report.names]
+    if not found:
+        return Text("*None of those cells belongs to the data of this run.*")
+
+    def row(gap: checks.Gap) -> list[str]:
+        timed = gap.metric == "amortized_seconds"
+        measure = "amortized ms" if timed else METRICS[gap.metric]
+        if timed:
+            value = time_cell(report, AS_PUBLISHED[gap.method], gap.dataset, REPORT_ITER, short=True)
+        else:
+            value = score_cell(gap.ours, gap.metric)
+        return [str(gap.table), report.label(gap.dataset), name(gap.method), measure, value]
+
+    header = ["Table", "Data set", "Method", "Measure", "Ours"]
+    caption = "The cells that the report printed as NA."
+    return report.keep(Table("missing_cells", caption, header, list(map(row, found)), SPREAD))
+
+
+def missing_cells_finding(report: Report) -> Text:
+    gaps = checks.gaps(report)
+    filled = [gap for gap in gaps if gap.filled]
+    sampled = sum(gap.dataset not in report.comparable for gap in filled)
+    on_samples = f", {sampled} of them on a sample" if sampled else ""
+    return Text(
+        f"This run measures {len(filled)} of the {len(gaps)} cells that the report left as NA{on_samples}."
+    )

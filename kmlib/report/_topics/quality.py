@@ -1,0 +1,141 @@
+"""What Q and DC give up in quality, before deletions and after."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from .._analysis import _checks as checks
+from .._analysis._methods import METRICS, PAPER_METHODS, VARIANTS, name
+from .._analysis._numbers import excess, figures, fixed, setting
+from .._analysis._report import Report
+from .._render._figure import Figure
+from .._render._table import Table
+from .._render._text import Text, count, listing
+from ._cells import check_grid, per_dataset, score_style
+from ._marks import RANGE, bands_height, curve, dots, extra_loss, extreme, panel_titles
+from ._phrases import each_set, miss, span
+
+
+def loss_ratio_check_table(report: Report, method: str) -> Table | Text:
+    caption = f"The loss of {name(method)} over that of converged k-means, against the paper's Table 1."
+    return check_grid(report, f"check_{method}", caption, checks.loss_ratios(report, (method,)))
+
+
+def loss_ratios_plot(report: Report) -> Figure:
+    losses = {method: extra_loss(report.quality(method), report.converged()) for method in VARIANTS}
+    worst = [extreme(report, 1 + losses[method][0] / 100) for method in VARIANTS]
+    figure = Figure(
+        "loss_ratios",
+        f"Against converged k-means, Q's mean loss is at worst {worst[0]}, and DC's {worst[1]}",
+        height=bands_height(report) - 0.5,
+        note="Our bars span the replicates, and the paper's one standard deviation each way.",
+    )
+    (axes,) = figure.axes
+    offsets = dots(report, axes, losses, [name(method) for method in VARIANTS])
+    for check in checks.binding(checks.loss_ratios(report)):
+        band = report.names.index(check.dataset) + offsets[VARIANTS.index(check.method)] + 0.14
+        mean, sd = 100 * (check.printed.mean - 1), 100 * check.printed.sd
+        axes.errorbar(
+            mean,
+            band,
+            xerr=sd,
+            fmt="|",
+            color="black",
+            elinewidth=0.8,
+            label="The paper's figure for the mark above",
+        )
+    axes.axvline(0, color="0.3", linewidth=0.8, zorder=1)
+    axes.set_xlabel("Loss over converged k-means (%)")
+    figure.legend()
+    return report.keep(figure)
+
+
+def loss_ratio_check_finding(report: Report, method: str) -> Text:
+    """Whether a method's loss ratios agree with the paper's, and what explains those that do not."""
+    found = checks.binding(checks.loss_ratios(report, (method,)))
+    ours = span(report, each_set(report, lambda dataset: report.loss_ratio(method, dataset).value), excess)
+    summary = f"Against converged k-means, the loss of {name(method)} is {ours}."
+    if found:
+        summary += (
+            f" On {sum(check.passed for check in found)} of {count(len(found), 'full-size set')} the ratio "
+            f"lies within {checks.RATIO_SDS} published standard deviations plus {checks.RATIO_SLACK} of the "
+            "paper's."
+        )
+    if (report.datasets["kind"] == "sample").any():
+        summary += (
+            " The paper's heuristic follows n, so a sample can get a setting that its whole set would not."
+        )
+    return Text(summary, *(_explain(report, check) for check in found if not check.passed))
+
+
+def _explain(report: Report, check: checks.Check) -> str:
+    if math.isnan(check.ours.value):
+        return f"On {report.name(check.dataset)} the runs failed."
+    single = report.quality(check.method)[check.dataset] / report.converged()[check.dataset].mean()
+    sentences = [miss(report, check, single)]
+    parameter = "epsilon" if check.method == "qkmeans" else "n_leaves"
+    settings = checks.sweep(report, parameter, check.dataset)
+    unweighted = settings[~settings["weight_leaves"]]
+    if len(unweighted):
+        matching = unweighted.loc[unweighted["loss"].between(check.low, check.high), "value"]
+        reached = (
+            f"enters the accepted range at {listing(setting(parameter, value) for value in matching)}"
+            if len(matching)
+            else "never enters the accepted range"
+        )
+        sentences.append(
+            f"As `{parameter}` is swept, the ratio runs from {fixed(unweighted['loss'].min())} to "
+            f"{fixed(unweighted['loss'].max())}, and {reached}."
+        )
+    if check.method == "qkmeans":
+        steps = report.quality("qkmeans", "n_iter")[check.dataset].mean()
+        sentences.append(
+            f"Q stops at the first step that fails to lower the loss, here after {figures(steps, 2)} steps "
+            "on average."
+        )
+    return " ".join(sentences)
+
+
+def quality_after_table(report: Report) -> Table:
+    counts = sorted(report.runs("quality_after")["n_deletions"].unique())
+    means = report.runs("quality_after").groupby(["dataset", "method", "n_deletions"])[report.metrics].mean()
+
+    def rows_of(dataset: str) -> Iterable[list[str]]:
+        for method in PAPER_METHODS:
+            for metric in report.metrics:
+                scores = (means[metric].get((dataset, method, number), math.nan) for number in counts)
+                yield [name(method), METRICS[metric], *map(score_style(metric), scores)]
+
+    return per_dataset(
+        report,
+        "quality_after",
+        "Mean quality on the remaining rows, by the number of deletions so far, at ten iterations.",
+        ["Method", "Score", *(f"{int(number):,}" for number in counts)],
+        rows_of,
+    )
+
+
+def quality_after_plot(report: Report) -> Figure:
+    stages = (checks.drift(report, method, "loss") for method in PAPER_METHODS)
+    rises = pd.DataFrame([after.mean() / before.mean() for after, before in stages]).max()
+    figure = Figure(
+        "quality_after",
+        f"After {report.requests}, the worst change in a method's mean loss is {extreme(report, rises)}",
+        panel_titles(report),
+        note=f"Loss on the remaining rows, at ten iterations. {RANGE}",
+    )
+    for axes, dataset in zip(figure.axes, report.names, strict=True):
+        runs = report.runs("quality_after", dataset=dataset)
+        counts = np.unique(runs["n_deletions"])
+        for shift, method in enumerate(PAPER_METHODS, start=-1):
+            own = runs[runs["method"] == method]
+            places = np.searchsorted(counts, own["n_deletions"]) + 0.07 * shift
+            curve(axes, own.assign(place=places), "place", "loss", method, name(method))
+        axes.set_xticks(range(len(counts)), [figures(number, 1) for number in counts])
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.set(xlabel="Requests so far", ylabel="Loss")
+    figure.legend()
+    return report.keep(figure)

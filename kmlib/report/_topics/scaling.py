@@ -1,0 +1,66 @@
+"""Cost against the numbers of rows, columns and clusters."""
+
+from .._analysis import _checks as checks
+from .._analysis._methods import deletion_name
+from .._analysis._numbers import times
+from .._analysis._report import Report
+from .._render._figure import Figure, log_scale
+from .._render._text import Text, bullets
+from ._marks import RANGE, curve
+
+
+def scaling_plot(report: Report) -> Figure:
+    """The cost of a fit and of a request against n, d and k, on generated data."""
+    dimensions = {"n_rows": "Rows n", "n_features": "Columns d", "k": "Clusters k"}
+    base = dict(zip("ndk", report.profile.scaling_base, strict=True))
+    held = [
+        ", ".join(f"{symbol} = {size:,}" for symbol, size in base.items() if symbol != free) for free in base
+    ]
+    rows, fit, request = (
+        checks.growth(report, "n_rows", "kmeans", column)
+        for column in ("value", "fit_seconds", "median_seconds")
+    )
+    figure = Figure(
+        "scaling",
+        f"On synthetic data, {times(rows.value)} the rows take {times(fit.value)} the time to fit and "
+        f"{times(request.value)} the time to delete by replay",
+        [*held, "", "", ""],
+        columns=3,
+        height=2.6,
+        note=f"Generated Gaussian data, ten iterations. Medians are over the timed requests. {RANGE}",
+    )
+    costs = {"fit_seconds": "One fit (ms)", "median_seconds": "Median request (ms)"}
+    panels = [(column, axis) for column in costs for axis in dimensions]
+    for axes, (column, axis) in zip(figure.axes, panels, strict=True):
+        for method, runs in report.runs("scaling", axis=axis).groupby("method", sort=False):
+            curve(
+                axes,
+                runs.assign(ms=1000 * runs[column], projected=False),
+                "value",
+                "ms",
+                method,
+                deletion_name(method),
+            )
+        log_scale(axes.xaxis, most_ticks=3 if axis == "n_rows" else 5)
+        log_scale(axes.yaxis)
+        axes.set(xlabel=dimensions[axis], ylabel=costs[column] if axis == "n_rows" else "")
+    figure.legend()
+    return report.keep(figure)
+
+
+def scaling_finding(report: Report) -> Text:
+    def sentence(axis: str, noun: str) -> str:
+        size, fit, request = (
+            checks.growth(report, axis, "kmeans", column)
+            for column in ("value", "fit_seconds", "median_seconds")
+        )
+        return (
+            f"{times(size.value)} the {noun}: a fit takes {fit.text(times)} as long, "
+            f"and the median replay {request.text(times)}."
+        )
+
+    nouns = {"n_rows": "rows", "n_features": "columns", "k": "clusters"}
+    return Text(
+        "For k-means, from the smallest synthetic set to the largest:",
+        bullets(sentence(*pair) for pair in nouns.items()),
+    )
