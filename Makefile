@@ -30,7 +30,7 @@ paper: $(UV) ## Fetch the missing data sets, and run the paper profile into kmli
 
 publish: $(UV) ## Copy the finished run in kmlib-paper/ into notebooks/, figures/ and data/results/
 	$(call install,test)
-	$(BIN)/python -m kmlib._publish kmlib-paper
+	$(BIN)/python -m kmlib.pipeline._publish kmlib-paper
 	KMLIB_DATA=no-such-folder $(BIN)/pytest -q --nbval --nbval-current-env notebooks
 
 bench: $(UV) ## Time kmlib beside scikit-learn, scikit-learn-intelex and faiss

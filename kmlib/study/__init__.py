@@ -1,8 +1,19 @@
 """The experiments and their stored results. This package measures and never draws."""
 
+from ._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS, Method
 from ._profiles import PROFILES, Profile
 from ._shortcuts import SHORTCUTS
 from ._study import Study
 from ._tables import EXPERIMENTS
 
-__all__ = ["EXPERIMENTS", "PROFILES", "SHORTCUTS", "Profile", "Study"]
+__all__ = [
+    "DEFAULT_ITERATIONS",
+    "EXPERIMENTS",
+    "PAPER_ITERATIONS",
+    "PROFILES",
+    "REPORT_ITERATIONS",
+    "SHORTCUTS",
+    "Method",
+    "Profile",
+    "Study",
+]

@@ -3,7 +3,7 @@
 import nbformat
 import pytest
 
-from kmlib._notebooks import series
+from kmlib.pipeline._notebooks import series
 
 
 @pytest.mark.parametrize("path", series(), ids=lambda path: path.stem)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from kmlib._notebooks import series
+from kmlib.pipeline._notebooks import series
 from kmlib.study import EXPERIMENTS, Study
 
 REPORT = [sys.executable, "-m", "kmlib", "report"]

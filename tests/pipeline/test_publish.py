@@ -7,9 +7,8 @@ import nbformat
 import pytest
 from toy_project import contents, write_notebook
 
-from kmlib import _ledger
-from kmlib._publish import publish
-from kmlib.pipeline import run_report
+from kmlib.pipeline import _ledger, run_report
+from kmlib.pipeline._publish import publish
 
 
 def test_publishing_replaces_notebooks_figures_and_results(run, checkout):

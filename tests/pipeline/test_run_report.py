@@ -8,8 +8,8 @@ import sys
 import pytest
 from toy_project import contents, executions, write_notebook
 
-from kmlib._ledger import exclusive
 from kmlib.pipeline import NotebookError, run_report
+from kmlib.pipeline._ledger import exclusive
 
 
 def rerun(run):

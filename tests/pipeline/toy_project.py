@@ -6,7 +6,8 @@ from pathlib import Path
 import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from kmlib import _resources, pipeline
+from kmlib import _resources
+from kmlib.pipeline import _run
 
 NAMES = ["profile", "out_dir", "data", "k", "label", "id", "scale"]
 PARAMETERS = "\n".join(f"{name} = None" for name in NAMES)
@@ -55,7 +56,7 @@ def create(checkout):
 
 def use(checkout, monkeypatch):
     monkeypatch.setattr(_resources, "_PACKAGE", checkout / "kmlib")
-    monkeypatch.setattr(pipeline, "Study", InstantStudy)
+    monkeypatch.setattr(_run, "Study", InstantStudy)
 
 
 def executions(run):

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import nbformat
 
-from . import _notebooks, _resources
-from ._files import write_atomically
+from .. import _resources
+from .._files import write_atomically
+from ..study import Study
+from . import _notebooks
 from ._ledger import Ledger, exclusive, measurement_files
-from .study import Study
 
 _KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
 

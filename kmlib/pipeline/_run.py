@@ -6,12 +6,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from . import _notebooks, _resources
-from ._files import write_atomically
+from .. import _resources
+from .._files import write_atomically
+from ..report._html import render_report
+from ..study import Study
+from . import _notebooks
 from ._ledger import Ledger, exclusive
 from ._notebooks import NotebookError
-from .report._html import render_report
-from .study import Study
 
 __all__ = ["NotebookError", "run_report"]
 

@@ -10,10 +10,10 @@ from typing import Any
 import nbformat
 from filelock import FileLock, Timeout
 
-from . import _resources
-from ._files import write_atomically
+from .. import _resources
+from .._files import write_atomically
 
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 @contextmanager

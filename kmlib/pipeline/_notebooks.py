@@ -10,7 +10,7 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient.exceptions import DeadKernelError
 
-from . import _resources
+from .. import _resources
 
 
 class NotebookError(ChildProcessError):
