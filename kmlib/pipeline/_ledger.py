@@ -30,21 +30,20 @@ def exclusive(out_dir: Path) -> Iterator[None]:
         lock.release()
 
 
-def measurement_files(out_dir: Path) -> list[Path]:
+def measurement_files(results: Path) -> list[Path]:
     """The finished tables and their manifest, without the store that measuring resumes from."""
-    results = out_dir / "results"
     return [*sorted(results.glob("*.csv")), results / "manifest.json"]
 
 
 class Ledger:
     """For each executed notebook: a hash of all that went in, and the figures and tables that came out."""
 
-    def __init__(self, out_dir: Path) -> None:
+    def __init__(self, out_dir: Path, results: Path) -> None:
         self._out_dir = out_dir
         self._path = out_dir / "notebooks" / ".executed.json"
         library = sorted(_PACKAGE.glob("*/**/*.py"))
         published = _resources.data_dir() / "published.csv"
-        self._shared_inputs = _digest([*library, published, *measurement_files(out_dir)])
+        self._shared_inputs = _digest([*library, published, *measurement_files(results)])
         try:
             self._entries: dict[str, dict[str, Any]] = dict(json.loads(self._path.read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):

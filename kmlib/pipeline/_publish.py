@@ -1,7 +1,8 @@
-"""`make publish`: copy a finished `paper` run into the checkout's notebooks/, figures/ and data/results/."""
+"""Copying the report of a `paper` run into the checkout's notebooks/, figures/ and data/results/."""
 
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -16,9 +17,18 @@ from ._ledger import Ledger, exclusive, measurement_files
 _KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
-def publish(run: Path) -> int:
-    """Publish the run in the folder `run`, and return the number of files. A refusal changes nothing."""
-    run = run.resolve()
+def copy_committed_results(results: Path) -> None:
+    """Start the folder `results` from the committed measurements, unless it exists."""
+    if not results.exists():
+        shutil.copytree(_resources.data_dir() / "results", results)
+
+
+def publish(run: Path, results: Path | None) -> int:
+    """Publish the report in the folder `run`, rendered from `results` or, with None, from the committed ones.
+
+    Returns the number of files. A refusal changes nothing.
+    """
+    run, results = run.resolve(), (results or _resources.data_dir() / "results").resolve()
     checkout = _resources.notebooks_dir().parent
     if not (checkout / "pyproject.toml").is_file():
         raise ValueError("Publishing needs a checkout of kmlib, not an installed wheel.")
@@ -26,8 +36,9 @@ def publish(run: Path) -> int:
         raise ValueError(f"{run} holds no finished run: run `make paper` first.")
 
     with exclusive(run):
-        _check_measurements(run)
-        files = _collect(run)
+        if results != checkout / "data" / "results":
+            _check_measurements(results)
+        files = _collect(run, results)
     for name, content in files.items():
         _check_no_local_path(name, content, [run, checkout, Path.home(), Path(sys.prefix)])
 
@@ -39,21 +50,29 @@ def publish(run: Path) -> int:
     return len(files)
 
 
-def _check_measurements(run: Path) -> None:
-    manifest = Study.read(run / "results").manifest
-    if manifest["profile"] != "paper" or manifest["own_table"]:
-        raise ValueError(f"Only the paper profile on the paper's data is published, and {run} is not that.")
+def _check_measurements(results: Path) -> None:
+    study = Study.read(results)
+    manifest = study.manifest
+    if manifest["profile"] != "paper" or manifest["own_table"] or study.labels or study.requests != "uniform":
+        raise ValueError(
+            f"Only the paper profile with its own data, methods and requests is published, unlike {results}."
+        )
+    if stale := study.stale():
+        raise ValueError(
+            f"The code no longer gives the {', '.join(stale)} in {results}. "
+            f'Measure again: make measure ARGS="--again {" ".join(stale)}"'
+        )
 
 
-def _collect(run: Path) -> dict[str, bytes]:
+def _collect(run: Path, results: Path) -> dict[str, bytes]:
     """The content to publish, by path in the checkout."""
-    ledger = Ledger(run)
-    files = {f"data/results/{path.name}": path.read_bytes() for path in measurement_files(run)}
+    ledger = Ledger(run, results)
+    files = {f"data/results/{path.name}": path.read_bytes() for path in measurement_files(results)}
     for source in _notebooks.series():
         if not ledger.is_current(source):
             raise ValueError(
                 f"{run} is out of date for {source.name}: the notebook, the code or the results have "
-                "changed since it ran. Run `make paper` again."
+                "changed since it ran. Render it again."
             )
         files[f"notebooks/{source.name}"] = _without_run_metadata(ledger.executed(source))
         figures = [path for path in ledger.products(source.name) if path.parent.name == "figures"]
@@ -87,10 +106,3 @@ def _check_no_local_path(name: str, content: bytes, folders: list[Path]) -> None
             # The look-behind spares web addresses and the base64 of an image.
             if folder.name and re.search(rf"(?:(?<![\w+/])|(?<=\\n)){re.escape(spelling)}(?![\w+])", text):
                 raise ValueError(f"{name} holds the path {folder}, which must not be committed.")
-
-
-if __name__ == "__main__":
-    try:
-        print(f"Published {publish(Path(sys.argv[1]))} files.")
-    except (OSError, ValueError) as error:
-        sys.exit(f"Cannot publish: {error}")

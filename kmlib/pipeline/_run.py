@@ -1,4 +1,4 @@
-"""The whole report in one call: measure, execute the notebooks, and join them into one page."""
+"""A report in one call: measure or open the results, execute the notebooks, and join them into one page."""
 
 import os
 from pathlib import Path
@@ -12,16 +12,13 @@ from ..report._html import render_report
 from ..study import Study
 from . import _notebooks
 from ._ledger import Ledger, exclusive
-from ._notebooks import NotebookError
-
-__all__ = ["NotebookError", "run_report"]
 
 
 def run_report(
     profile: str = "quick",
     out_dir: str | os.PathLike[str] = "kmlib-report",
     *,
-    data: str | os.PathLike[str] | None = None,
+    data: Any = None,
     k: int | None = None,
     label: str | None = None,
     id: str | None = None,
@@ -29,38 +26,68 @@ def run_report(
     jobs: int = 1,
     scheduler: str | None = None,
     progress: bool = True,
+    **options: Any,
 ) -> Path:
     """Write the report into `out_dir`, and return the path of its `report.html`.
 
-    The arguments are those of `kmlib.study.Study`. A second call does only what is missing or out of date,
-    so it resumes an interrupted run. Raises `NotebookError` if a notebook fails.
+    The arguments, `options` included, are those of `kmlib.study.Study`. A second call does only what is
+    missing or out of date, so it resumes an interrupted run. Raises `NotebookError` if a notebook fails.
     """
-    out_dir = Path(out_dir).resolve()
-    _check_folder(out_dir)
-    sources = _notebooks.series()
-    # papermill takes no Path. Absolute paths let the executed notebooks be run again from their own folder.
-    parameters: dict[str, Any] = {"profile": profile, "out_dir": str(out_dir)}
-    parameters |= {"data": None if data is None else os.path.abspath(data)}
-    parameters |= {"k": k, "label": label, "id": id, "scale": scale}
-    study = Study(**parameters, jobs=jobs, scheduler=scheduler)
-
-    out_dir.mkdir(parents=True, exist_ok=True)
-    with exclusive(out_dir):
+    folder = _checked_folder(out_dir)
+    options |= {"data": data, "k": k, "label": label, "id": id, "scale": scale}
+    study = Study(profile, folder, jobs=jobs, scheduler=scheduler, **options)
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusive(folder):
         # Measuring comes first and alone, so that no kernel competes with a timed run.
         study.measure_all(progress=progress)
-        page = out_dir / "report.html"
-        page.unlink(missing_ok=True)  # Its presence says that the notebooks beside it are all finished.
-        executed = _execute_outdated(sources, Ledger(out_dir), parameters, progress)
-        subject = f"{profile} profile" if data is None else f"{Path(data).name}, {profile} profile"
-        write_atomically(page, render_report(executed, subject).encode(errors="replace"))
+        return _present(folder / "results", folder, progress)
+
+
+def render_results(
+    results: str | os.PathLike[str] | None = None,
+    out_dir: str | os.PathLike[str] = "kmlib-render",
+    *,
+    progress: bool = True,
+) -> Path:
+    """Write the report of a stored `results` folder, by default the committed one. Needs no data.
+
+    Returns the path of `report.html` in `out_dir`. Raises `NotebookError` if a notebook fails.
+    """
+    folder = _checked_folder(out_dir)
+    source = Path(_resources.data_dir() / "results" if results is None else results).resolve()
+    Study.read(source).measure_all()  # measures nothing, but names a missing or damaged table
+    if (folder / "results").exists() and (folder / "results").resolve() != source:
+        raise ValueError(f"{folder} holds the report of other results: choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusive(folder):
+        return _present(source, folder, progress)
+
+
+def _checked_folder(out_dir: str | os.PathLike[str]) -> Path:
+    folder = Path(out_dir).resolve()
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file: the report needs a folder.")
+    if folder in (_resources.notebooks_dir().parent, _resources.data_dir()):
+        raise ValueError(f"A report in {folder} would overwrite kmlib's own files: choose another folder.")
+    return folder
+
+
+def _present(results: Path, folder: Path, progress: bool) -> Path:
+    manifest = Study.read(results).manifest
+    subject = f"{manifest['profile']} profile"
+    if manifest["own_table"]:
+        subject = f"{manifest['own_table']['file']}, {subject}"
+    page = folder / "report.html"
+    page.unlink(missing_ok=True)  # Its presence says that the notebooks beside it are all finished.
+    # papermill takes no Path. Absolute paths let the executed notebooks be run again from their own folder.
+    parameters = {"results": str(results), "out_dir": str(folder)}
+    executed = _execute_outdated(_notebooks.series(), Ledger(folder, results), parameters, progress)
+    _write_page(page, executed, subject)
     return page
 
 
-def _check_folder(out_dir: Path) -> None:
-    if out_dir.exists() and not out_dir.is_dir():
-        raise NotADirectoryError(f"{out_dir} is a file: the report needs a folder.")
-    if out_dir in (_resources.notebooks_dir().parent, _resources.data_dir()):
-        raise ValueError(f"A report in {out_dir} would overwrite kmlib's own files: choose another folder.")
+def _write_page(path: Path, notebooks: list[Path], subject: str) -> None:
+    write_atomically(path, render_report(notebooks, subject).encode(errors="replace"))
 
 
 def _execute_outdated(
