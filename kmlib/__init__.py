@@ -1,5 +1,23 @@
 """k-means that forgets: deleting rows gives the model that retraining would, bit for bit."""
 
-from .cluster import BisectingKMeans, DCKMeans, DeletionResult, GaussianMixture, KMeans, QKMeans, load
+from .cluster import (
+    BisectingKMeans,
+    DCKMeans,
+    DeletionResult,
+    GaussianMixture,
+    KMeans,
+    QKMeans,
+    UpdateResult,
+    load,
+)
 
-__all__ = ["BisectingKMeans", "DCKMeans", "DeletionResult", "GaussianMixture", "KMeans", "QKMeans", "load"]
+__all__ = [
+    "BisectingKMeans",
+    "DCKMeans",
+    "DeletionResult",
+    "GaussianMixture",
+    "KMeans",
+    "QKMeans",
+    "UpdateResult",
+    "load",
+]

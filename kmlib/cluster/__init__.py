@@ -1,11 +1,22 @@
 """Five clustering estimators whose deletions equal retraining, bit for bit."""
 
-from ._base import DeletionResult
+from ._base import DeletionResult, UpdateResult
 from ._bisecting import BisectingKMeans
+from ._data._points import LARGEST_VALUE
 from ._divide import DCKMeans
 from ._kmeans import KMeans
 from ._mixture import GaussianMixture
 from ._quantized import QKMeans
 from ._storage._load import load
 
-__all__ = ["BisectingKMeans", "DCKMeans", "DeletionResult", "GaussianMixture", "KMeans", "QKMeans", "load"]
+__all__ = [
+    "BisectingKMeans",
+    "DCKMeans",
+    "DeletionResult",
+    "GaussianMixture",
+    "KMeans",
+    "LARGEST_VALUE",
+    "QKMeans",
+    "UpdateResult",
+    "load",
+]

@@ -1,24 +1,27 @@
-"""What the five estimators share: fitting with ids, all-or-nothing deletion, verification and saving."""
+"""What the five estimators share: fitting with ids, requests, verification and saving."""
 
-import threading
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import validate_data
 
-from ._data._inputs import as_ids, as_weights, check_integer, default_ids, looks_like_ids, resolve_seed
+from ._data._inputs import as_ids, as_weights, check_integer, looks_like_ids, resolve_ids, resolve_seed
 from ._data._points import NO_WEIGHTS
-from ._data._rows import Rows
+from ._data._rows import Batch, Rows
 from ._engine._assign import UNLABELLED
+from ._engine._run import NO_ROWS
+from ._state import Fit, Outcome, State, Summary
 from ._storage._stored import Contents, StoredClustering
 
-Outcome = Literal["unchanged", "updated", "refit"]
-Summary = dict[str, np.ndarray]
+if TYPE_CHECKING:
+    import pandas as pd
+
+_Work = Literal["unchanged", "updated", "refit"]
 _Method = TypeVar("_Method", bound=Callable)
 
 
@@ -27,37 +30,24 @@ class DeletionResult(NamedTuple):
 
     n_rows: int
     missing: tuple
-    outcome: Outcome
+    outcome: _Work
 
 
-class Fit:
-    """A fitted model. This plain one is only a summary, so deleting from it means a refit."""
+class UpdateResult(NamedTuple):
+    """What `insert` or `update` did: the rows added, the rows replaced, and the work that it took."""
 
-    n_distinct: int | None = None  # the number of distinct points, when seeding ran out of them
-
-    def __init__(self, summary: Summary) -> None:
-        self._summary = summary
-
-    def summary(self) -> Summary:
-        """All that is saved and verified: "centres", "n_iter", "converged" and the estimator's own arrays."""
-        return self._summary
-
-    def centres(self) -> np.ndarray:
-        return self.summary()["centres"].copy()
-
-    def forget(self, rows: np.ndarray) -> Outcome:
-        """Drop the retired `rows`, or answer "refit" to have the estimator train anew."""
-        return "refit"
+    n_added: int
+    n_removed: int
+    outcome: _Work
 
 
-class _State:
-    """Everything that `fit` leaves behind, in one object, so that a new fit replaces it whole."""
+def _shown(outcome: Outcome) -> _Work:
+    return "refit" if outcome == "reseeded" else outcome
 
-    def __init__(self, params: dict[str, Any], rows: Rows, fit: Fit, ambiguity: str) -> None:
-        self.params, self.rows, self.fit, self.ambiguity = params, rows, fit, ambiguity
-        self.lock = threading.RLock()
-        self.cache: dict[str, Any] = {}
-        self.unfinished: np.ndarray | None = None  # the rows of a request that is under way
+
+def _unknown_ids(ids: tuple, consequence: str = "") -> KeyError:
+    listed = ", ".join(map(repr, ids[:20])) + f" and {len(ids) - 20} more" * (len(ids) > 20)
+    return KeyError(f"Unknown or already deleted ids: {listed}.{consequence}")
 
 
 def _exclusive(method: _Method) -> _Method:
@@ -108,22 +98,30 @@ class Deletable(StoredClustering, ClusterMixin, BaseEstimator):
             raise
         return self
 
-    def _fitted_state(self, table: Any, y: Any, ids: Any, sample_weight: Any) -> _State:
+    def _fitted_state(self, table: Any, y: Any, ids: Any, sample_weight: Any) -> State:
+        forgot_ids = ids is None and y is not None
+        table, ids, ambiguity = self._resolve_ids(table, ids, reset=True)
         X = self._matrix(table, reset=True)
         size = check_integer(self._size_parameter, getattr(self, self._size_parameter), 1, UNLABELLED)
         if len(X) < size:
             raise ValueError(f"X has n_samples={len(X)} rows, fewer than {self._size_parameter}={size}.")
         params = self._checked_params(X) | {"random_state": resolve_seed(self.random_state)}
-        if ids is None and y is not None and looks_like_ids(y, len(X)):
+        if forgot_ids and looks_like_ids(y, len(X)):
             warnings.warn("y is ignored, but looks like ids; pass them as fit(X, ids=...).", stacklevel=3)
-        ids, ambiguity = default_ids(table, len(X)) if ids is None else (as_ids(ids, len(X)), "")
-        rows = Rows(X, ids, as_weights(sample_weight, len(X)))
-        state = _State(params, rows, self._train(rows, params), ambiguity)
+        rows = Rows(X, None if ids is None else as_ids(ids, len(X)), as_weights(sample_weight, len(X)))
+        state = State(params, rows, self._train(rows, params), ambiguity)
         self._warn(state)
         return state
 
-    def _warn(self, state: _State) -> None:
-        """Tell the caller of `fit` about doubtful input. Deletions never warn, since a warning may raise."""
+    def _resolve_ids(self, table: Any, ids: Any, reset: bool) -> tuple[Any, Any, str]:
+        """The table without its id column, its ids, and why requests must be refused, if so.
+
+        `reset` is true in `fit`, where None for the ids means positions. The ids are checked afterwards.
+        """
+        return resolve_ids(table, ids, reset)
+
+    def _warn(self, state: State) -> None:
+        """Tell the caller of `fit` about doubtful input. Requests never warn, since a warning may raise."""
         size, n_distinct = state.params[self._size_parameter], state.fit.n_distinct
         if n_distinct is not None and n_distinct < size:
             message = (
@@ -139,6 +137,13 @@ class Deletable(StoredClustering, ClusterMixin, BaseEstimator):
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
             return X
+        if (
+            plain
+            and not finite
+            and X.shape[1] == self.n_features_in_
+            and "feature_names_in_" not in vars(self)
+        ):
+            return X
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=finite)
 
     def fit_predict(self, X: Any, y: Any = None, *, ids: Any = None, sample_weight: Any = None) -> np.ndarray:
@@ -151,37 +156,82 @@ class Deletable(StoredClustering, ClusterMixin, BaseEstimator):
 
         The request is all or nothing. An unknown id raises `KeyError`, unless `missing="ignore"`.
         """
-        state = self._current()
         if missing not in ("raise", "ignore"):
             raise ValueError(f"missing must be 'raise' or 'ignore', but is {missing!r}.")
+        state = self._unambiguous()
+        gone, unknown = state.rows.locate(ids)
+        if unknown and missing == "raise":
+            raise _unknown_ids(unknown, " Nothing was deleted.")
+        return DeletionResult(
+            len(gone), unknown, self._change(state, gone, None) if len(gone) else "unchanged"
+        )
+
+    def insert(self, X: Any, *, ids: Any = None, sample_weight: Any = None) -> UpdateResult:
+        """Add rows, for new ids or known ones, leaving the model that a fit with them at the end would give.
+
+        `ids` is one id for each row, or the name of a column; it defaults to a DataFrame's named index.
+        The rows are stored in the model's float type. The request is all or nothing.
+        """
+        return self._add(X, ids, sample_weight, replace=False)
+
+    def update(self, X: Any, *, ids: Any = None, sample_weight: Any = None) -> UpdateResult:
+        """Replace all rows of these ids, in one all-or-nothing request. An unknown id is added.
+
+        The arguments are those of `insert`, and the new rows go to the end.
+        """
+        return self._add(X, ids, sample_weight, replace=True)
+
+    @_exclusive
+    def _add(self, table: Any, ids: Any, sample_weight: Any, replace: bool) -> UpdateResult:
+        state = self._unambiguous()
+        table, ids, ambiguity = self._resolve_ids(table, ids, reset=False)
+        if ambiguity or ids is None:
+            raise ValueError(
+                f"Cannot tell whose rows these are: {ambiguity or 'they have no ids'}. Pass ids=..."
+            )
+        if hasattr(ids, "__len__") and len(ids) == 0 and len(table) == 0:
+            return UpdateResult(0, 0, "unchanged")
+        batch = state.rows.batch(self._matrix(table), ids, sample_weight)
+        gone = state.rows.locate(batch.ids)[0] if replace else NO_ROWS
+        return UpdateResult(len(batch.X), len(gone), self._change(state, gone, batch))
+
+    def _unambiguous(self) -> State:
+        state = self._current()
         if state.ambiguity:
             raise ValueError(f"Cannot tell which rows are meant: {state.ambiguity}. Fit again with ids=...")
-        rows = state.rows
-        gone, unknown = rows.locate(ids)
-        if unknown and missing == "raise":
-            listed = ", ".join(map(repr, unknown[:20])) + (
-                f" and {len(unknown) - 20} more" * (len(unknown) > 20)
-            )
-            raise KeyError(f"Unknown or already deleted ids: {listed}. Nothing was deleted.")
-        if not len(gone):
-            return DeletionResult(0, unknown, "unchanged")
-        size, left = state.params[self._size_parameter], rows.n_alive - len(gone)
-        if left < size:
+        return state
+
+    def _change(self, state: State, gone: np.ndarray, batch: Batch | None) -> _Work:
+        rows, size = state.rows, state.params[self._size_parameter]
+        left, weighted = rows.n_alive - len(gone), rows.n_weighted - rows.count_weighted(gone)
+        if batch is not None:
+            left, weighted = left + len(batch.X), weighted + batch.n_weighted
+        if left < size or not weighted:
+            few = f"{left} rows, fewer than {self._size_parameter}={size}"
             raise ValueError(
-                f"That leaves {left} rows, fewer than {self._size_parameter}={size}. Nothing was deleted."
+                f"That leaves {few if left < size else 'only rows of zero weight'}. "
+                f"Nothing was {'deleted' if batch is None else 'changed'}."
             )
-        if rows.count_weighted(gone) == rows.n_weighted:
-            raise ValueError("That would leave only rows of zero weight. Nothing was deleted.")
-        state.unfinished = gone  # from here on the request counts: `_current` completes it if we cannot
-        state.cache = {}
-        rows.retire(gone)
-        outcome = state.fit.forget(gone)
-        rows.erase(gone)
-        if outcome == "refit":
-            state.fit = Fit({})  # frees the old bounds before new ones are made
-            state.fit = self._train(rows, state.params)
-        state.unfinished = None
-        return DeletionResult(len(gone), unknown, outcome)
+        return _shown(state.change(gone, batch, self._train))
+
+    @_exclusive
+    def rows(self, ids: Any = None) -> "pd.DataFrame":
+        """A copy of the rows with these ids, or of all rows, in the model's order and indexed by id.
+
+        A model with weights gives them in a last column, "sample_weight". An unknown id raises `KeyError`.
+        """
+        import pandas as pd
+
+        state = self._current() if ids is None else self._unambiguous()
+        found, unknown = (None, ()) if ids is None else state.rows.locate(ids)
+        if unknown:
+            raise _unknown_ids(unknown)
+        X, held, weights = state.rows.remaining(found)
+        index = pd.Index(held, held.dtype, name=None if state.ambiguity else "id")
+        table = pd.DataFrame(X, index, getattr(self, "feature_names_in_", None), copy=False)
+        if weights is not None:
+            table.insert(X.shape[1], "sample_weight", weights, allow_duplicates=True)
+        return table
 
     @_exclusive
     def verify(self) -> bool:
@@ -202,7 +252,7 @@ class Deletable(StoredClustering, ClusterMixin, BaseEstimator):
 
     def _adopt(self, contents: Contents) -> None:
         rows = Rows(contents.X, contents.ids, NO_WEIGHTS if contents.weights is None else contents.weights)
-        self._state = _State(contents.params, rows, Fit(contents.summary), contents.ambiguity)
+        self._state = State(contents.params, rows, Fit(contents.summary), contents.ambiguity)
         self.n_features_in_ = contents.X.shape[1]
         if contents.feature_names is not None:
             self.feature_names_in_ = contents.feature_names
@@ -210,16 +260,12 @@ class Deletable(StoredClustering, ClusterMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in self.__dict__
 
-    def _current(self) -> _State:
+    def _current(self) -> State:
         state = self.__dict__.get("_state")
         if state is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
-        if state.unfinished is not None:
-            with state.lock:
-                if state.unfinished is not None:  # interrupted: rebuild, since the sums may be half updated
-                    rows = state.rows.without(state.unfinished)
-                    fit = self._train(rows, state.params)
-                    vars(state).update(rows=rows, fit=fit, cache={}, unfinished=None)  # in one step
+        if state.repair is not None:
+            state.settle()
         return state
 
     def _summary(self) -> Summary:
@@ -227,7 +273,7 @@ class Deletable(StoredClustering, ClusterMixin, BaseEstimator):
 
     @_exclusive
     def _cached(self, name: str, compute: Callable[[Rows], Any]) -> Any:
-        """A value computed on demand, and kept until the next deletion."""
+        """A value computed on demand, and kept until the next request."""
         state = self._current()
         if name not in state.cache:
             state.cache[name] = compute(state.rows)
@@ -242,7 +288,12 @@ class Deletable(StoredClustering, ClusterMixin, BaseEstimator):
     @property
     def labels_(self) -> np.ndarray:
         """The cluster of each remaining row, in the original order."""
-        return self._cached("labels", self._label).copy()
+
+        def compute(rows: Rows) -> np.ndarray:
+            known = self._current().fit.labels()
+            return self._label(rows) if known is None else known
+
+        return self._cached("labels", compute).copy()
 
     @property
     @_exclusive

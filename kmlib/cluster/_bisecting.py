@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._base import Fit
 from ._centroids import Centroids
 from ._data._inputs import check_integer
 from ._data._points import Points
@@ -13,6 +12,7 @@ from ._engine._run import assign, loss
 from ._engine._seeding import SeededRun
 from ._engine._update import Rule, has_lower_loss
 from ._numeric._keyed import SPLIT
+from ._state import Fit
 
 
 class _Split(NamedTuple):

@@ -1,45 +1,62 @@
 """What the four k-means estimators share: prediction and loss from their centres, and a replayable fit."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ._base import Deletable, Fit, Outcome, Summary
+from ._base import Deletable, _exclusive
 from ._data._inputs import as_weights
 from ._data._points import NO_WEIGHTS, Points
 from ._data._rows import Rows
-from ._engine._run import Run, assign, loss
+from ._engine._run import NO_ROWS, Run, assign, loss
 from ._engine._seeding import SeededRun
+from ._state import Fit, Outcome, Summary
+
+
+def _result(centres: np.ndarray, n_iter: int, converged: bool) -> Summary:
+    return {"centres": centres, "n_iter": np.array(n_iter, np.int64), "converged": np.array(converged)}
 
 
 def run_summary(run: Run) -> Summary:
-    return {
-        "centres": run.points.trimmed(run.centres),
-        "n_iter": np.array(run.n_iter, np.int64),
-        "converged": np.array(run.converged),
-    }
+    return _result(run.points.trimmed(run.centres), run.n_iter, run.converged)
 
 
 class ReplayFit(Fit):
-    """One run over all rows, which deletes by replay unless a seed goes."""
+    """One run over all rows, which follows every request by replay."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
         self.n_distinct = run.n_distinct if isinstance(run, SeededRun) else None
 
     def summary(self) -> Summary:
-        seeds = self.run.seeds if isinstance(self.run, SeededRun) else np.empty(0, np.int64)
-        places = self.run.points.members().searchsorted(seeds.astype(np.int32))
-        return run_summary(self.run) | {"seed_rows": places.astype(np.int64)}
+        return self.checkpoint()()
+
+    def checkpoint(self) -> Callable[[], Summary]:
+        """A subclass adds its own arrays here, since `summary` follows from this."""
+        run = self.run
+        points, centres, n_iter, converged = run.points, run.centres.copy(), run.n_iter, run.converged
+        seeds = run.seeds.astype(np.int32) if isinstance(run, SeededRun) else NO_ROWS
+
+        def summary() -> Summary:
+            places = points.members().searchsorted(seeds).astype(np.int64)
+            return _result(points.trimmed(centres), n_iter, converged) | {"seed_rows": places}
+
+        return summary
 
     def centres(self) -> np.ndarray:
         return self.run.points.trimmed(self.run.centres)
 
-    def forget(self, rows: np.ndarray) -> Outcome:
-        if isinstance(self.run, SeededRun) and self.run.starts_from(rows):
-            return "refit"
-        return "updated" if self.run.replay(rows) else "unchanged"
+    def labels(self) -> np.ndarray:
+        return self.run.final_labels()
+
+    def update(self, gone: np.ndarray, added: np.ndarray) -> Outcome:
+        run = self.run
+        if not isinstance(run, SeededRun):
+            return "updated" if run.replay(gone, added) else "unchanged"
+        changed = run.update(gone, added)
+        return "reseeded" if run.reseeded else "updated" if changed else "unchanged"
 
 
 class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):
@@ -61,6 +78,7 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):
         """The cluster of each row of X."""
         return self._label(self._points(X))
 
+    @_exclusive
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows of X to their centres."""
         points = self._points(X, sample_weight)

@@ -1,18 +1,21 @@
 """DC-k-means (Ginart et al. 2019)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ._base import Fit, Outcome, Summary
+from ._base import _exclusive
 from ._centroids import Centroids, run_summary
 from ._data._inputs import check_integer
 from ._data._points import NO_WEIGHTS, Points
 from ._data._rows import Rows
+from ._engine._run import NO_ROWS
 from ._engine._seeding import SeededRun
 from ._engine._update import Rule
 from ._numeric._exact import MASS, exact_sum
 from ._numeric._keyed import ROOT, fill_keys, fill_leaves
+from ._state import Fit, Outcome, Summary
 
 
 def auto_leaves(n_rows: int) -> int:
@@ -24,9 +27,9 @@ def _n_leaves(rows: Rows, params: dict[str, Any]) -> int:
     return auto_leaves(rows.n_weighted) if params["n_leaves"] == "auto" else params["n_leaves"]
 
 
-def _leaves(rows: Rows, seed: int, n_leaves: int) -> np.ndarray:
-    leaves = np.empty(len(rows.keys), np.uint16)
-    fill_leaves(rows.keys, seed, n_leaves, leaves)
+def _leaves(keys: np.ndarray, seed: int, n_leaves: int) -> np.ndarray:
+    leaves = np.empty(len(keys), np.uint16)
+    fill_leaves(keys, seed, n_leaves, leaves)
     return leaves
 
 
@@ -36,14 +39,13 @@ class _TreeFit(Fit):
     def __init__(self, rows: Rows, params: dict[str, Any]) -> None:
         self._rows, self._params, self._k = rows, params, params["n_clusters"]
         self._rule = Rule(params["max_iter"], seed=params["random_state"])
-        n_leaves, members = _n_leaves(rows, params), rows.members()
-        if len(rows.data.weights):
-            members = members[rows.data.weights[members] > 0]
-        self._leaves = _leaves(rows, self._rule.seed, n_leaves)
-        leaves = self._leaves[members]
-        ends = np.bincount(leaves, minlength=n_leaves).cumsum()
-        self._members = np.split(members[leaves.argsort(kind="stable")], ends[:-1])
+        n_leaves, members = _n_leaves(rows, params), self._weighted(rows.members())
+        leaves = _leaves(rows.keys[: rows.n_slots], self._rule.seed, n_leaves)[members]
+        sizes = np.bincount(leaves, minlength=n_leaves)
+        self._members = np.split(members[leaves.argsort(kind="stable")], sizes.cumsum()[:-1])
+        self._sizes: list[int] = sizes.tolist()  # the members that remain
         self._runs: list[SeededRun | None] = [None] * n_leaves
+        self._endings = [(0, True)] * n_leaves  # each run's length, and whether it converged
         slots = n_leaves * self._k
         self._passed = np.zeros((slots, rows.data.n_features), rows.data.X.dtype)
         self._masses, self._filled = np.zeros(slots), np.zeros(slots, np.bool_)
@@ -54,6 +56,16 @@ class _TreeFit(Fit):
         self._fit_root()
         if all(run is None or run.n_distinct < self._k for run in self._runs):
             self.n_distinct = len(np.unique(rows.data.X[members], axis=0))
+
+    def _weighted(self, rows: np.ndarray) -> np.ndarray:
+        weights = self._rows.data.weights
+        return rows[weights[rows] > 0] if len(weights) else rows
+
+    def _by_leaf(self, rows: np.ndarray) -> dict[int, np.ndarray]:
+        if not len(rows) or not len(rows := self._weighted(rows)):
+            return {}
+        leaves = _leaves(self._rows.keys[rows], self._rule.seed, len(self._runs))
+        return {leaf: rows if len(rows) == 1 else rows[leaves == leaf] for leaf in set(leaves.tolist())}
 
     def _fit_leaf(self, leaf: int) -> None:
         data, members = self._rows.data, self._members[leaf]
@@ -67,6 +79,7 @@ class _TreeFit(Fit):
         """Hand the root a leaf's centres, or its rows when it has fewer than k."""
         data, run, first = self._rows.data, self._runs[leaf], leaf * self._k
         slots = slice(first, first + self._k)
+        self._endings[leaf] = (0, True) if run is None else (run.n_iter, run.converged)
         if run is not None:
             self._passed[slots], self._filled[slots] = run.centres[:, : data.n_features], True
             if self._params["weight_leaves"]:
@@ -85,23 +98,19 @@ class _TreeFit(Fit):
         members = self._filled.nonzero()[0].astype(np.int32)
         self._root = SeededRun(points, members, self._k, self._rule, ROOT)
 
-    def forget(self, rows: np.ndarray) -> Outcome:
+    def update(self, gone: np.ndarray, added: np.ndarray) -> Outcome:
         if _n_leaves(self._rows, self._params) != len(self._runs):
             return "refit"
-        weights = self._rows.data.weights
-        if len(weights) and not len(rows := rows[weights[rows] > 0]):
+        leaving, arriving = self._by_leaf(gone), self._by_leaf(added)
+        if not leaving and not arriving:
             return "unchanged"
-        leaves = self._leaves[rows]
-        for leaf in set(leaves.tolist()):
-            run, gone = self._runs[leaf], rows if len(rows) == 1 else rows[leaves == leaf]
-            # With k distinct seeds left, a leaf still has the k rows that it needs for a run.
-            if (
-                self._params["replay"]
-                and run is not None
-                and run.n_distinct == self._k
-                and not run.starts_from(gone)
-            ):
-                run.replay(gone)
+        for leaf in leaving | arriving:
+            run, gone, added = self._runs[leaf], leaving.get(leaf, NO_ROWS), arriving.get(leaf, NO_ROWS)
+            self._sizes[leaf] += len(added) - len(gone)
+            if len(added):
+                self._members[leaf] = np.concatenate([self._members[leaf], added])
+            if self._params["replay"] and run is not None and self._sizes[leaf] >= self._k:
+                run.update(gone, added)
                 self._pass_on(leaf)
             else:
                 self._fit_leaf(leaf)
@@ -113,13 +122,21 @@ class _TreeFit(Fit):
         return self._rows.trimmed(self._root.centres)
 
     def summary(self) -> Summary:
-        runs = [self._root, *(run for run in self._runs if run is not None)]
-        return run_summary(self._root) | {
-            "n_iter": np.array(max(run.n_iter for run in runs), np.int64),
-            "converged": np.array(all(run.converged for run in runs)),
-            "n_leaves": np.array(len(self._runs), np.int64),
-            "leaf_centres": self._passed[self._filled],
-        }
+        return self.checkpoint()()
+
+    def checkpoint(self) -> Callable[[], Summary]:
+        root, endings = self._root, self._endings.copy()  # a request replaces the root, and never alters it
+
+        def summary() -> Summary:
+            lengths, converged = zip((root.n_iter, root.converged), *endings, strict=True)
+            return run_summary(root) | {
+                "n_iter": np.array(max(lengths), np.int64),
+                "converged": np.array(all(converged)),
+                "n_leaves": np.array(len(endings), np.int64),
+                "leaf_centres": root.points.trimmed(root.points.data.X[root.members]),
+            }
+
+        return summary
 
 
 class DCKMeans(Centroids):
@@ -180,10 +197,11 @@ class DCKMeans(Centroids):
         return int(self._summary()["n_leaves"])
 
     @property
+    @_exclusive
     def leaves_(self) -> np.ndarray:
         """The leaf of each remaining row."""
         rows = self._current().rows
-        return _leaves(rows, self.seed_, self.n_leaves_)[rows.data.alive].astype(np.int32)
+        return _leaves(rows.keys[rows.data.alive], self.seed_, self.n_leaves_).astype(np.int32)
 
     @property
     def leaf_centers_(self) -> np.ndarray:

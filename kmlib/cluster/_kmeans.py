@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from ._base import Fit
+from ._base import _exclusive
 from ._centroids import Centroids, ReplayFit
 from ._data._inputs import check_integer, check_real
 from ._data._points import LARGEST_VALUE
@@ -13,6 +13,7 @@ from ._data._rows import Rows
 from ._engine._run import Run
 from ._engine._seeding import SeededRun
 from ._engine._update import Rule
+from ._state import Fit
 
 
 class KMeans(Centroids):
@@ -75,11 +76,13 @@ class KMeans(Centroids):
         return ReplayFit(Run(rows, rows.members(), rows.padded(params["init"]), rule))
 
     @property
+    @_exclusive
     def seed_ids_(self) -> np.ndarray:
         """The ids of the k-means++ seeds, in the order drawn; empty when `init` is an array."""
         return self.ids_[self._summary()["seed_rows"]]
 
     @property
+    @_exclusive
     def n_rechecked_(self) -> int:
         """How often the last fit or deletion measured a row against the centres; 0 after loading."""
         fit = self._current().fit

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from ._base import Deletable, Fit
+from ._base import Deletable
 from ._data._inputs import as_weights, check_integer, check_real
 from ._data._rows import Rows
 from ._engine import _em
 from ._engine._run import assign
 from ._engine._seeding import SeededRun
 from ._engine._update import Rule
+from ._state import Fit
 
 _K_MEANS_MAX_ITER = 300
 

@@ -1,16 +1,18 @@
 """Q-k-means (Ginart et al. 2019)."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ._base import Fit, Outcome, Summary
+from ._base import _exclusive
 from ._centroids import Centroids, ReplayFit
 from ._data._inputs import check_integer, check_real
 from ._data._rows import Rows
 from ._engine._seeding import SeededRun
 from ._engine._update import Rule
+from ._state import Fit, Outcome, Summary
 
 
 def auto_epsilon(n_rows: int, k: int, n_features: int) -> float:
@@ -30,13 +32,14 @@ class _QuantizedFit(ReplayFit):
         rule = Rule(params["max_iter"], 0.0, _epsilon(rows, params), params["gamma"], params["random_state"])
         super().__init__(SeededRun(rows, rows.members(), params["n_clusters"], rule))
 
-    def summary(self) -> Summary:
-        return super().summary() | {"epsilon": np.array(self.run.rule.epsilon)}
+    def checkpoint(self) -> Callable[[], Summary]:
+        summary, epsilon = super().checkpoint(), self.run.rule.epsilon
+        return lambda: summary() | {"epsilon": np.array(epsilon)}
 
-    def forget(self, rows: np.ndarray) -> Outcome:
-        return (
-            super().forget(rows) if _epsilon(self._rows, self._params) == self.run.rule.epsilon else "refit"
-        )
+    def update(self, gone: np.ndarray, added: np.ndarray) -> Outcome:
+        if _epsilon(self._rows, self._params) != self.run.rule.epsilon:
+            return "refit"
+        return super().update(gone, added)
 
 
 class QKMeans(Centroids):
@@ -101,6 +104,7 @@ class QKMeans(Centroids):
         return float(self._summary()["epsilon"])
 
     @property
+    @_exclusive
     def seed_ids_(self) -> np.ndarray:
         """The ids of the k-means++ seeds, in the order drawn."""
         return self.ids_[self._summary()["seed_rows"]]

@@ -197,7 +197,7 @@ def test_verify_passes_after_deletion_and_catches_a_model_that_did_not_forget(es
     model = estimator(3, random_state=0).fit(blobs())
     model.delete([1, 2])
     assert model.verify() is True
-    model._state.fit.forget = lambda rows: "unchanged"
+    model._state.fit.update = lambda gone, added: "unchanged"
     model.delete(model.ids_[model.labels_ == 0])
     assert model.verify() is False
 

@@ -38,6 +38,10 @@ def is_integer(value: Any) -> bool:
 
 def as_ids(values: Any, n_rows: int) -> np.ndarray:
     """A new int64 array, or an object array of `str`. Nothing is converted from one kind to the other."""
+    if type(values) is list and len(values) == n_rows == 1 and type(values[0]) is str:
+        return np.array(values, dtype=object)  # the usual request, spared the general checks
+    if type(values) is list and len(values) == n_rows == 1 and type(values[0]) is int:
+        values = np.array(values)
     ids = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)
     if ids.shape != (n_rows,):
         raise ValueError(f"ids must hold one id for each of the {n_rows} rows, but has shape {ids.shape}.")
@@ -53,13 +57,13 @@ def as_ids(values: Any, n_rows: int) -> np.ndarray:
     return ids.astype(np.int64)
 
 
-def as_weights(values: Any, n_rows: int) -> np.ndarray:
+def as_weights(values: Any, n_rows: int, *, all_zero: bool = False) -> np.ndarray:
     if values is None:
         return NO_WEIGHTS
     try:
         weights = np.array(np.asarray(values), dtype=np.float64) + 0.0
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    except (TypeError, ValueError):
+        raise ValueError("sample_weight must hold numbers, one for each row.") from None
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
@@ -73,21 +77,37 @@ def as_weights(values: Any, n_rows: int) -> np.ndarray:
     ):
         if wrong.any():
             raise ValueError(f"sample_weight contains {cause} at row {wrong.argmax()}.")
-    if not weights.any():
+    if not all_zero and not weights.any():
         raise ValueError("Every sample weight is zero; at least one must be positive.")
     return weights
 
 
-def default_ids(X: Any, n_rows: int) -> tuple[np.ndarray | None, str]:
+def default_ids(X: Any) -> tuple[np.ndarray | None, str]:
     """A DataFrame's index, or None for positions; and why they cannot name rows safely, if so."""
     index = getattr(X, "index", None)
     if not hasattr(index, "is_unique"):
         return None, ""
     try:
-        ids = as_ids(index, n_rows)
+        ids = as_ids(index, len(X))
     except ValueError:
         return None, "the DataFrame's index was neither all integers nor all strings"
     return (ids, "") if X.index.is_unique else (None, "the DataFrame's index had repeated values")
+
+
+def resolve_ids(table: Any, ids: Any, fitting: bool) -> tuple[Any, Any, str]:
+    """The table without its id column, its ids (None for positions), and why they are ambiguous, if so."""
+    if isinstance(ids, str) and hasattr(table, "columns"):
+        if list(table.columns).count(ids) != 1:
+            raise ValueError(f"ids={ids!r} must name one column of X. Pass a single id as a list.")
+        return table[[name for name in table.columns if name != ids]], table[ids], ""
+    if ids is not None:
+        return table, [ids] if not fitting and isinstance(ids, (str, int, np.integer)) else ids, ""
+    if fitting:
+        return table, *default_ids(table)
+    # A new frame's unnamed index counts from 0, and would name the model's first rows.
+    if getattr(getattr(table, "index", None), "name", None) is None:
+        raise ValueError("Say whose rows these are: pass ids=..., or a DataFrame with a named index.")
+    return table, table.index, ""
 
 
 def looks_like_ids(y: Any, n_rows: int) -> bool:

@@ -1,19 +1,21 @@
 """A model's own copy of its rows, in the layout that the kernels read."""
 
 import math
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
 from .._numeric._compile import kernel
-from .._numeric._exact import plan_limbs
 from .._numeric._simd import VECTOR_BYTES, copy_padded
-from .._numeric._threads import thread_count
+from .._numeric._threads import borrowed_threads
+from ._limbs import bit_range, plan_limbs
 
 LARGEST_VALUE = 1e100  # leaves room for weighted sums of squares in float64
 NO_WEIGHTS = np.empty(0)
 _CACHE_LINE = 64
+_ONE_THREAD = nullcontext(1)
 
 
 class Data(NamedTuple):
@@ -45,34 +47,52 @@ def _copy_in_threads(source: np.ndarray, target: np.ndarray, extremes: np.ndarra
         _copy_rows(source, target, i * n_rows // n_parts, (i + 1) * n_rows // n_parts, extremes[i])
 
 
-class Points:
-    """Copies a float32 or float64 matrix, checking its values and finding its range on the way."""
+def copy_checked(X: np.ndarray, target: np.ndarray) -> tuple[float, float]:
+    """Copy X to the first rows of `target`. Returns its least non-zero and its largest magnitude."""
+    source = np.ascontiguousarray(X).view()
+    source.flags.writeable = False  # one compiled version serves read-only input too
+    with borrowed_threads() if X.size > 300_000 else _ONE_THREAD as n_threads:
+        extremes = np.empty((n_threads, 2), X.dtype)
+        if n_threads > 1:
+            _copy_in_threads(source, target, extremes)
+        else:
+            _copy_rows(source, target, 0, len(X), extremes[0])
+    least, most = extremes.T.tolist()
+    if not all(value <= LARGEST_VALUE for value in most):
+        target[: len(X)] = 0
+        _refuse_values(X)
+    return min(*least, max(most)), max(most)
 
-    def __init__(self, X: np.ndarray, weights: np.ndarray = NO_WEIGHTS) -> None:
+
+class Points:
+    """Copies a float32 or float64 matrix, checking its values and finding its range on the way.
+
+    The arrays end in `spare` slots for later rows. These are not alive, and their part of X is undefined.
+    """
+
+    def __init__(self, X: np.ndarray, weights: np.ndarray = NO_WEIGHTS, spare: int = 0) -> None:
         n_rows, n_features = X.shape
         lanes = VECTOR_BYTES // X.itemsize
         self.keys = np.empty(0, np.uint64)  # set by whoever names the rows
-        copy = aligned_empty((n_rows, -(-n_features // lanes) * lanes), X.dtype)
-        source = np.ascontiguousarray(X).view()
-        source.flags.writeable = False  # one compiled version serves read-only input too
-        if X.size > 300_000 and thread_count() > 1:
-            extremes = np.empty((thread_count(), 2), X.dtype)
-            _copy_in_threads(source, copy, extremes)
-        else:
-            extremes = np.empty((1, 2), X.dtype)
-            _copy_rows(source, copy, 0, n_rows, extremes[0])
-        least, most = extremes.T.tolist()
-        if not all(value <= LARGEST_VALUE for value in most):
-            _refuse_values(X)
-        self.largest = largest = max(most)
-        splitters = plan_limbs(n_rows, min(*least, largest), largest, 24 if X.itemsize == 4 else 53, weights)
-        self.diameter = 2.001 * largest * math.sqrt(n_features)
-        self.data = Data(copy, weights, np.ones(n_rows, np.bool_), splitters, n_features)
+        self.n_slots = n_rows  # the positions that have been given to a row
+        copy = aligned_empty((n_rows + spare, -(-n_features // lanes) * lanes), X.dtype)
+        smallest, self.largest = copy_checked(X, copy)
+        self.limbs = plan_limbs(n_rows, *bit_range(smallest, self.largest, X.itemsize, weights))
+        alive = np.ones(len(copy), np.bool_)
+        if spare:
+            alive[n_rows:] = False
+            weights = np.concatenate([weights, np.zeros(spare)]) if len(weights) else weights
+        self.data = Data(copy, weights, alive, self.limbs.splitters, n_features)
+
+    @property
+    def diameter(self) -> float:
+        """An upper bound on the distance between two rows."""
+        return 2.001 * self.largest * math.sqrt(self.data.n_features)
 
     def members(self) -> np.ndarray:
         """The positions of the remaining rows."""
-        everyone = np.arange(len(self.data.alive), dtype=np.int32)
-        return everyone if self.data.alive.all() else everyone[self.data.alive]
+        everyone, alive = np.arange(self.n_slots, dtype=np.int32), self.data.alive[: self.n_slots]
+        return everyone if alive.all() else everyone[alive]
 
     def padded(self, centres: np.ndarray) -> np.ndarray:
         result = np.zeros((len(centres), self.data.X.shape[1]), self.data.X.dtype)
@@ -87,10 +107,6 @@ def _refuse_values(X: np.ndarray) -> None:
     row, column = np.argwhere(~np.isfinite(X) | (np.abs(X, dtype=np.float64) > LARGEST_VALUE))[0]
     value = X[row, column]
     cause = (
-        "NaN"
-        if np.isnan(value)
-        else "infinity"
-        if np.isinf(value)
-        else f"{value:g}, beyond {LARGEST_VALUE:g},"
+        "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"a value beyond {LARGEST_VALUE:g}"
     )
     raise ValueError(f"X contains {cause} at row {row}, column {column}; remove or replace that value.")

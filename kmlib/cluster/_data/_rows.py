@@ -1,20 +1,39 @@
-"""The rows that a model holds, and the ids that name them."""
+"""The rows that a model holds, and how they come and go."""
 
-import hashlib
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._numeric._keyed import fill_keys
-from ._inputs import HIGHEST_ID, LOWEST_ID, is_integer
-from ._points import NO_WEIGHTS, Points
+from ._ids import Index, codes_of, requested, storable
+from ._inputs import as_ids, as_weights
+from ._limbs import bit_range
+from ._points import NO_WEIGHTS, Points, aligned_empty, copy_checked
 
 _NO_RANKS = np.empty(0, np.int64)
+_MOST_SLOTS = 2**31 - 1
 
 
-def _string_code(text: Any) -> bytes:
-    return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+class Batch(NamedTuple):
+    """Checked rows to add. X and the ids have the types of the model's own."""
+
+    X: np.ndarray
+    ids: np.ndarray
+    weights: np.ndarray  # empty only when the model has none either
+
+    @property
+    def n_weighted(self) -> int:
+        return int(np.count_nonzero(self.weights)) if len(self.weights) else len(self.X)
+
+
+def _spare_slots(n_rows: int) -> int:
+    return min(n_rows // 8 + 16, _MOST_SLOTS - n_rows)
+
+
+def _padded(values: np.ndarray, size: int) -> np.ndarray:
+    result = np.zeros(size, values.dtype)
+    result[: len(values)] = values
+    return result
 
 
 def _ranks_by_value(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -31,84 +50,60 @@ def _ranks_by_value(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 class Rows(Points):
-    """Points with ids. A deleted row keeps its position, and is overwritten."""
+    """Points with ids. A deleted row keeps its position and is overwritten; a new row takes the next one."""
 
-    def __init__(self, X: np.ndarray, ids: np.ndarray | None, weights: np.ndarray) -> None:
-        super().__init__(X, weights)
-        self.n_alive = len(X)
-        self.n_weighted = int(np.count_nonzero(weights)) if len(weights) else len(X)
-        self.ids: np.ndarray = np.arange(len(X)) if ids is None else ids
-        self._order = None if ids is None else ids.argsort(kind="stable")
-        self._strings = self.ids.dtype == object
-        codes = self.ids
-        if self._strings:
-            codes = np.frombuffer(b"".join(map(_string_code, self.ids.tolist())), "<i8").astype(np.int64)
-        self.keys = np.empty(len(X), np.uint64)
-        fill_keys(codes, self._ranks(X), self.keys)
+    def __init__(
+        self, X: np.ndarray, ids: np.ndarray | None, weights: np.ndarray, codes: np.ndarray | None = None
+    ) -> None:
+        super().__init__(X, weights, _spare_slots(len(X)))
+        n_rows, size = len(X), len(self.data.X)
+        self.n_alive = n_rows
+        self.n_weighted = int(np.count_nonzero(weights)) if len(weights) else n_rows
+        self.ids: np.ndarray = np.arange(size, dtype=np.int64) if ids is None else _padded(ids, size)
+        self.strings = self.ids.dtype == object
+        self._codes = self.ids
+        if self.strings:
+            self._codes = _padded(codes_of(self.ids[:n_rows]) if codes is None else codes, size)
+        self._index = None if ids is None else Index(self._codes, self.data.alive)  # positions need none
+        shared = self._index is not None and self._index.add(0, n_rows)
+        self.keys = np.zeros(size, np.uint64)
+        fill_keys(self._codes, self._ranks(self.members()) if shared else _NO_RANKS, self.keys[:n_rows])
 
-    def _ranks(self, X: np.ndarray) -> np.ndarray:
-        if self._order is None:
-            return _NO_RANKS
-        ordered = self.ids[self._order]
-        starts = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])
-        shared = ~(starts[:-1] & starts[1:])
-        if not shared.any():
-            return _NO_RANKS
-        rows, weights = self._order[shared], self.data.weights
-        by_weight = weights[rows].argsort(kind="stable") if len(weights) else np.arange(len(rows))
-        groups = starts[:-1].cumsum()[shared]
-        order = by_weight[groups[by_weight].argsort(kind="stable")]
-        ranks = np.zeros(len(X), np.int64)
-        ranks[rows[order]] = _ranks_by_value(X[rows[order]], groups)
+    def _ranks(self, rows: np.ndarray) -> np.ndarray:
+        """The rank of each row within its id. `rows` are ascending, and include all rows of their ids."""
+        _, groups, sizes = np.unique(self.ids[rows], return_inverse=True, return_counts=True)
+        ranks, shared = np.zeros(len(rows), np.int64), np.flatnonzero(sizes[groups] > 1)
+        if len(shared):
+            X, weights, _, _, n_features = self.data
+            shared = shared[weights[rows[shared]].argsort(kind="stable")] if len(weights) else shared
+            shared = shared[groups[shared].argsort(kind="stable")]
+            ranks[shared] = _ranks_by_value(X[rows[shared], :n_features], groups[shared])
         return ranks
 
-    def remaining(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """Copies of the remaining rows, their ids, and their weights if they have any."""
+    def remaining(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """Copies of the remaining rows (or of these), their ids, and their weights if they have any."""
         X, weights, alive, _, n_features = self.data
-        return X[alive, :n_features], self.ids[alive], weights[alive] if len(weights) else None
+        where = alive if rows is None else rows
+        return X[where, :n_features], self.ids[where], weights[where] if len(weights) else None
 
     def locate(self, request: Any) -> tuple[np.ndarray, tuple]:
-        """The positions of the rows with these ids, and the ids that name no row."""
-        alive = self.data.alive
-        single = isinstance(request, (int, np.integer, str, bytes)) or not isinstance(request, Iterable)
-        wanted = self._checked([request] if single else request)
-        if self._order is None and len(wanted) == 1 and 0 <= wanted[0] < len(alive) and alive[wanted[0]]:
+        """The positions of the rows with these ids (ascending), and the ids that name no row."""
+        alive, wanted = self.data.alive, requested(request, self.strings)
+        if self._index is None and len(wanted) == 1 and 0 <= wanted[0] < len(alive) and alive[wanted[0]]:
             return np.array(wanted, np.int32), ()
-        storable = wanted if self._strings else [id_ for id_ in wanted if LOWEST_ID <= id_ <= HIGHEST_ID]
-        ids = np.array(storable, self.ids.dtype)
-        rows = ids[(ids >= 0) & (ids < len(alive))] if self._order is None else self._order[self._places(ids)]
-        rows = rows[alive[rows]].astype(np.int32)
-        rows.sort()
-        found = set(self.ids[rows].tolist())
+        ids = storable(wanted, self.strings)
+        if self._index is None:
+            rows = ids[(ids >= 0) & (ids < len(alive))]
+            rows = rows[alive[rows]].astype(np.int32)
+        else:
+            rows = self._index.find(codes_of(ids))
+        held = self.ids[rows].tolist()
+        if held == wanted:
+            rows.sort()
+            return rows, ()
+        found = set(wanted).intersection(held)
+        rows = np.unique(rows[[id_ in found for id_ in held]] if self.strings else rows)
         return rows, () if len(found) == len(wanted) else tuple(id_ for id_ in wanted if id_ not in found)
-
-    def _checked(self, request: Any) -> list:
-        """The distinct ids of a request, as plain `int` or `str`."""
-        if isinstance(request, np.ndarray) and request.dtype.kind in "iuUO" and request.ndim < 2:
-            request = request.reshape(-1).tolist()
-        elif getattr(request, "ndim", 1) != 1:
-            raise ValueError("delete takes one id or a flat collection of ids, not a table.")
-        kind: type = str if self._strings else int
-        ids = [id_ if type(id_) is kind else self._converted(id_) for id_ in request]
-        return ids if len(ids) == 1 else list(dict.fromkeys(ids))
-
-    def _converted(self, id_: Any) -> int | str:
-        if not isinstance(id_, (np.integer, str)) and not is_integer(id_):
-            raise ValueError(f"An id is an integer or a string, but got the {type(id_).__name__} {id_!r}.")
-        if isinstance(id_, str) != self._strings:
-            raise KeyError(
-                f"{id_!r} is no id of this model, whose ids are {'strings' if self._strings else 'integers'}."
-            )
-        return str.__str__(id_) if isinstance(id_, str) else int(id_)
-
-    def _places(self, ids: np.ndarray) -> Any:
-        """Where these distinct ids lie in sorted order: a slice for one, else an array."""
-        starts = self.ids.searchsorted(ids, "left", self._order)
-        stops = self.ids.searchsorted(ids, "right", self._order)
-        if len(ids) == 1:
-            return slice(starts.item(), stops.item())
-        counts = stops - starts
-        return np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())
 
     def count_weighted(self, rows: np.ndarray) -> int:
         return int(np.count_nonzero(self.data.weights[rows])) if len(self.data.weights) else len(rows)
@@ -120,29 +115,95 @@ class Rows(Points):
         self.n_weighted -= self.count_weighted(rows)
 
     def erase(self, rows: np.ndarray) -> None:
+        """Overwrite retired rows. Doing so twice is harmless."""
         where = rows[0] if len(rows) == 1 else rows
         self.data.X[where], self.keys[where] = 0, 0
         if len(self.data.weights):
             self.data.weights[where] = 0
-        if self._order is not None:
-            self._overwrite_ids(self.ids[rows], self._order)
+        if self._index is not None:
+            self._index.remove(rows)
+        if self.strings:
+            self.ids[where] = ""
 
-    def _overwrite_ids(self, ids: np.ndarray, order: np.ndarray) -> None:
-        """A deleted id takes the value of the one before it in sorted order, so searches still work."""
-        places = self._places(np.unique(ids) if len(ids) > 1 else ids)
-        lowest = "" if self._strings else LOWEST_ID
-        if isinstance(places, slice):
-            before = order[places.start - 1 : places.start]
-            self.ids[order[places]] = self.ids[before] if places.start else lowest
-            return
-        starts = np.concatenate([[True], places[1:] != places[:-1] + 1])
-        before = np.maximum.accumulate(np.where(starts, places - 1, -1))
-        fill = self.ids[order[before]]
-        fill[before < 0] = lowest
-        self.ids[order[places]] = fill
+    def batch(self, X: np.ndarray, ids: Any, sample_weight: Any) -> Batch:
+        """New rows, in the types of these. Where only one side has weights, the other's are 1."""
+        ids, real = as_ids(ids, len(X)), self.data.X.dtype
+        if ids.dtype != self.ids.dtype:
+            ours, theirs = ("strings", "integers") if self.strings else ("integers", "strings")
+            raise ValueError(f"This model's ids are {ours}, but the new ones are {theirs}.")
+        if X.dtype != real:
+            with np.errstate(over="ignore"):
+                given, X = X, X.astype(real)
+            if np.isinf(X).any() and np.isfinite(given).all():
+                raise ValueError(f"X contains a value too large for this model's type, {real}.")
+        if sample_weight is None:
+            return Batch(X, ids, np.ones(len(X)) if len(self.data.weights) else NO_WEIGHTS)
+        return Batch(X, ids, as_weights(sample_weight, len(X), all_zero=True))
 
-    def without(self, rows: np.ndarray) -> "Rows":
-        """A fresh copy that lacks `rows`, however far their deletion from this one has come."""
-        self.data.alive[rows] = False
+    def stage(self, batch: Batch) -> bool:
+        """Check a batch's values and copy them to the spare slots. Says whether replay can take them."""
+        stop = self.n_slots + len(batch.X)
+        if stop > len(self.data.X):
+            self._grow(stop + _spare_slots(stop))
+        if self._index is None:
+            index = Index(self._codes, self.data.alive)
+            index.add(0, self.n_slots)
+            self._index = index
+        smallest, largest = copy_checked(batch.X, self.data.X[self.n_slots :])
+        self.largest = max(self.largest, largest)
+        if len(batch.weights) and not len(self.data.weights):
+            return False
+        # Zeros fit wherever any value does.
+        bits = bit_range(smallest or self.largest, largest or self.largest, batch.X.itemsize, batch.weights)
+        return self.limbs.hold(self.n_alive + len(batch.X), *bits) and not self.is_sparse()
+
+    def _grow(self, size: int) -> None:
+        X, weights, alive, _, _ = self.data
+        larger = aligned_empty((size, X.shape[1]), X.dtype)
+        larger[: self.n_slots] = X[: self.n_slots]
+        weights, alive = _padded(weights, size) if len(weights) else weights, _padded(alive, size)
+        ids = _padded(self.ids, size)
+        codes = _padded(self._codes, size) if self.strings else ids
+        index = Index(codes, alive)
+        index.add(0, self.n_slots)
+        data = self.data._replace(X=larger, weights=weights, alive=alive)
+        vars(self).update(data=data, keys=_padded(self.keys, size), ids=ids, _codes=codes, _index=index)
+
+    def append(self, batch: Batch) -> bool:
+        """Bring the staged batch to life. Says whether every earlier row keeps its key."""
+        assert self._index is not None
+        start, stop = self.n_slots, self.n_slots + len(batch.X)
+        self.n_slots = stop
+        self.ids[start:stop], self.data.alive[start:stop] = batch.ids, True
+        if self.strings:
+            self._codes[start:stop] = codes_of(batch.ids)
+        if len(self.data.weights):
+            self.data.weights[start:stop] = batch.weights
+        self.n_alive += stop - start
+        self.n_weighted += batch.n_weighted
+        if not self._index.add(start, stop):
+            fill_keys(self._codes[start:stop], _NO_RANKS, self.keys[start:stop])
+            return True
+        rows = np.sort(self._index.find(np.unique(self._codes[start:stop])))
+        keys, n_earlier = np.empty(len(rows), np.uint64), len(rows) - (stop - start)
+        fill_keys(self._codes[rows], self._ranks(rows), keys)
+        self.keys[start:stop] = keys[n_earlier:]
+        return np.array_equal(self.keys[rows[:n_earlier]], keys[:n_earlier])
+
+    def restore(self, gone: np.ndarray, n_added: int, counts: tuple[int, int, int]) -> None:
+        """Undo `retire` and `append`, however far they came. `counts` are the slots and rows from before."""
+        added = np.arange(counts[0], counts[0] + n_added, dtype=np.int32)
+        self.data.alive[gone], self.data.alive[added] = True, False
+        self.erase(added)
+        self.n_slots, self.n_alive, self.n_weighted = counts
+
+    def is_sparse(self) -> bool:
+        """Whether so many slots are dead that a compact copy repays itself."""
+        return self.n_slots - self.n_alive > self.n_alive // 4 + 64
+
+    def compacted(self, last_weights: np.ndarray = NO_WEIGHTS) -> "Rows":
+        """A fresh copy of the remaining rows. `last_weights` are those of the newest, if they have any."""
         X, ids, weights = self.remaining()
-        return Rows(X, ids, NO_WEIGHTS if weights is None else weights)
+        if weights is None and len(last_weights):
+            weights = np.concatenate([np.ones(len(X) - len(last_weights)), last_weights])
+        return Rows(X, ids, NO_WEIGHTS if weights is None else weights, self._codes[self.data.alive])
