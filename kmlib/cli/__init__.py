@@ -1,6 +1,8 @@
 """The `kmlib` command. Each subcommand imports what it needs, so that `--help` and mistakes answer soon."""
 
 import argparse
+import io
+import sys
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -16,6 +18,8 @@ _FAILED, _BAD_USAGE, _INTERRUPTED = 1, 2, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. A user's mistake is one line on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may not fit the code page
     try:
         arguments = _parser().parse_args(argv)
         with warnings.catch_warnings():

@@ -1,6 +1,7 @@
 """The kinds of argument, and the options, that several commands share."""
 
 import argparse
+import csv
 import os
 from typing import Any, NoReturn, TypeAlias
 
@@ -23,11 +24,34 @@ def add_table_options(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument("--label", metavar="COLUMN", help="true classes, for NMI; never clustered on")
     parser.add_argument("--id", metavar="COLUMN", help="whose row it is; a request erases all rows of one id")
     parser.add_argument("--scale", choices=["minmax", "none"], help="minmax (the default) maps to [0, 1]")
+    add_column_options(parser)
+
+
+def add_column_options(parser: "argparse._ActionsContainer") -> None:
+    which = parser.add_mutually_exclusive_group()
+    for flag, text in (
+        ("--columns", "cluster only these columns (every column of numbers)"),
+        ("--exclude", "do not cluster these columns"),
+    ):
+        which.add_argument(flag, metavar="A,B", type=_names, action="extend", help=text)
+    parser.add_argument(
+        "--missing",
+        choices=["refuse", "drop", "median"],
+        help="refuse gaps (the default), drop their rows, or fill them with the column's median",
+    )
 
 
 def table_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(arguments, name) for name in ("k", "label", "id", "scale")}
+    options = ("k", "label", "id", "scale", "columns", "exclude", "missing")
+    given = {name: getattr(arguments, name) for name in options}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _names(text: str) -> list[str]:
+    names = [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row]
+    if not names or not all(names):
+        raise argparse.ArgumentTypeError(f"expected columns with commas between them, not {text!r}")
+    return names
 
 
 def count(text: str) -> int:

@@ -166,11 +166,14 @@ def _try_mirrors(download: Download, staging: Path, say: Say, progress: bool) ->
     raise OSError(f"{tried}; you can put {download.file} into {staging.parent} by hand")
 
 
+class _Bar(tqdm):
+    def __bool__(self) -> bool:
+        return True  # pooch advances only a bar that is true, and tqdm's is not while it has no total
+
+
 def _download(download: Download, url: str, staging: Path, progress: bool) -> None:
     def downloader(url: str, output: str, _: object) -> None:
-        with tqdm(desc=download.file, unit="B", unit_scale=True, leave=False, disable=not progress) as bar:
-            # pooch tests the bar's truth, which tqdm refuses to give until it has a total.
-            bar.total = 1
+        with _Bar(desc=download.file, unit="B", unit_scale=True, leave=False, disable=not progress) as bar:
             get = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=_TIMEOUT)
             if url.endswith(".zip") and not download.file.endswith(".zip"):
                 with tempfile.TemporaryDirectory(dir=staging) as scratch:

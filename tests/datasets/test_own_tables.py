@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from kmlib.datasets import read_table
-from kmlib.datasets._table import _formats
+from kmlib.datasets._table import _grid
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -200,7 +200,7 @@ def test_every_bit_of_a_float_survives(tmp_path_factory, values, style):
 
 
 def test_row_numbers_hold_across_batches(read, monkeypatch):
-    monkeypatch.setattr(_formats, "_ROWS_PER_BATCH", 2)
+    monkeypatch.setattr(_grid, "_CELLS_PER_BATCH", 2)
     assert_clean(read("Customers\n\n\n\n" + CLEAN, label="group", id="id"))
     with pytest.raises(ValueError, match="row 9, column 2"):
         read("Customers\n\n\n\n" + CLEAN.replace("60", "sixty"))
@@ -296,7 +296,7 @@ def test_faults_in_other_formats(read, name, content, message):
     [
         (CLEAN, "Column 5 ('city') is left out: not numbers."),
         (ROWS, "There is no header: row 1"),
-        (SAVED_AS["title"], "Row 1 is skipped as a title: 'Customers in 2024'."),
+        (SAVED_AS["title"], "Row 1 is skipped as a title."),
         (SAVED_AS["totals"], "Row 6 is skipped as a total"),
         (SAVED_AS["empty rows"], "Empty rows within the table are skipped (9)."),
         (SAVED_AS["saved index"], "Column 1 is left out: whole numbers without a name"),
@@ -435,7 +435,7 @@ def test_oversized_files_are_refused_unread(read):
 
 @pytest.mark.parametrize("name", ["plain.xlsx", "plain.parquet", "fields.npy"])
 def test_cell_limit_holds_for_each_format(read, monkeypatch, name):
-    monkeypatch.setattr(_formats, "MAX_CELLS", 23)
+    monkeypatch.setattr(_grid, "MAX_CELLS", 23)
     with pytest.raises(ValueError, match="limit of 23 cells"):
         read(OTHER_FORMATS[name], name)
 

@@ -139,7 +139,7 @@ class Mirror(BaseHTTPRequestHandler):
         if fault == "html":
             content = b"<html><body>Please log in</body></html>"
         self.send_response(200)
-        if fault != "half, no length":
+        if fault not in ("no length", "half, no length"):
             self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content[: len(content) // 2] if fault in ("half", "half, no length") else content)
@@ -229,6 +229,14 @@ def test_size_comes_before_the_progress_bar(server, capsys):
     assert f"{IMAGES}:" in shown and "B/s" in shown
     fetch(["celltype"], progress=False)
     assert capsys.readouterr() == ("", "")
+
+
+def test_the_bar_advances_when_the_server_gives_no_length(server, monkeypatch):
+    steps = []
+    monkeypatch.setattr("tqdm.tqdm.update", lambda bar, n: steps.append(n))
+    server.faults.append("no length")
+    fetch("covtype")
+    assert sum(steps) >= len(FILES["covtype.data.gz"])
 
 
 @pytest.mark.parametrize("fault", ["html", "half", "half, no length", "hang up", 404, 503])

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -48,6 +49,10 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def is_among(name: object, names: Iterable[str]) -> bool:
+    return name is not None and name_key(str(name)) in map(name_key, names)
+
+
 def quote(text: str) -> str:
     """Show a user's text in a message: on one line, and not at any length."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
@@ -64,7 +69,7 @@ def matches(cells: pd.Series, pattern: str) -> np.ndarray:
 
 def contains(cells: pd.Series, pattern: str) -> np.ndarray:
     # Through pandas, parsing the pattern would cost more than matching a column of a wide table.
-    return np.asarray(pc.match_substring_regex(pa.array(cells), pattern))
+    return np.asarray(pc.match_substring_regex(pa.array(cells), pattern), bool)
 
 
 @dataclass(frozen=True)

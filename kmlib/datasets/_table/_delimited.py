@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import io
 import re
 from collections.abc import Iterator
 
@@ -78,9 +77,25 @@ def find_separator(text: str) -> str:
     )
 
 
+def has_doubled_tabs(text: str) -> bool:
+    """Tell tabs that only line values up from tabs around empty cells, which leave rows equally long."""
+    if "\t\t" not in text:
+        return False
+    counts, lengths, layouts = set(), set(), set()
+    for row in split(text, "\t"):
+        filled = tuple(place for place, cell in enumerate(row) if cell.strip())
+        if len(filled) > 1:  # the others are titles or empty
+            counts.add(len(filled))
+            lengths.add(len(row))
+            layouts.add(filled)
+        if len(counts) > 1:
+            return False
+    return len(lengths) > 1 and len(layouts) > 1
+
+
 def split(text: str, separator: str, strict: bool = True) -> Iterator[list[str]]:
     """Yield every row, empty ones too, so that row numbers match those that a spreadsheet shows."""
-    lines: Iterator[str] = io.StringIO(text)
+    lines: Iterator[str] = (line[0] for line in re.finditer(".*\n|.+", text))  # StringIO would copy it all
     if separator == " ":
         lines = (line.strip().removeprefix("# ") for line in lines)  # numpy.savetxt marks its header so
     elif f'" {separator}' in text or '" \n' in text:

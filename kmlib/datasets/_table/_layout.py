@@ -7,24 +7,29 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ._cells import INTEGER, MISSING, TOTAL, is_number, name_key, quote
-from ._formats import Grid
+from ._cells import INTEGER, MISSING, TOTAL, is_among, is_number, quote
+from ._grid import Grid, NoRows
 
 _SAMPLE_ROWS = 200
+_EMAIL = r"[^@\s]+@[^@\s]+\.[a-zA-Z]{2,}"
 
 
-def find_table(grid: Grid, wanted: Sequence[str]) -> Grid:
-    """Return the grid with names and data rows only, and a note on every other row that held anything."""
+def find_table(grid: Grid, wanted: Sequence[str], id_name: str | None = None) -> Grid:
+    """Return the grid with names and data rows only, and a note on every other row that held anything.
+
+    A last row with an id in the column `id_name` is a person's, whatever else it holds.
+    """
     filled = (grid.cells != "").astype(bool)
     cells = grid.cells.loc[filled.any(axis=1), filled.any(axis=0)]
     if cells.empty:
-        raise ValueError("the file is empty")
+        raise NoRows("the file is empty")
     top = cells.head(_SAMPLE_ROWS).astype(object)
     header, start = _find_start(top, wanted)
     body = cells.loc[start:]
-    end = _find_end(body)
+    names = {column: cells.at[header, column] if header else "" for column in cells}
+    end = _find_end(body, [column for column in cells if id_name and is_among(names[column], [id_name])])
     notes = [
-        f"Row {row} is skipped as {reason}: {quote(' '.join(filter(None, cells.loc[row])))}."
+        f"Row {row} is skipped as {reason}."
         for reason, rows in (
             ("a title", cells.index[cells.index < (header or start)]),
             ("a total or a footnote", body.index[end:]),
@@ -33,12 +38,11 @@ def find_table(grid: Grid, wanted: Sequence[str]) -> Grid:
     ]
     body = body.iloc[:end]
     if body.empty:
-        raise ValueError("there are no rows below the header")
+        raise NoRows("there are no rows below the header")
     if n_empty := body.index[-1] - body.index[0] + 1 - len(body):
         notes.append(f"Empty rows within the table are skipped ({n_empty:,}).")
     if header is None:
         notes.append(f"There is no header: row {start} holds numbers, and is read as data.")
-    names = {column: cells.at[header, column] if header else "" for column in cells}
     used = filled.loc[body.index, cells.columns]
     last = max(column for column in cells if (names[column] if header else used[column].mean() >= 0.5))
     if (beyond := used.loc[:, last + 1 :]).any(axis=None):
@@ -81,8 +85,9 @@ def _find_start(top: pd.DataFrame, wanted: Sequence[str]) -> tuple[int | None, i
     # The fullest row is the header. A later one needs an empty row before it, or it may be faulty data.
     fullest = n_names.index[n_names == n_names.max()]
     header = max(row for row in fullest if row == fullest[0] or row - 1 not in top.index)
+    _reject_doubtful_header(top.loc[header], words.loc[header] & numeric, wanted)
     below = above[above > header]
-    if len(below) and not numbers.loc[below[0]].any() and (units := filled.loc[below[0]] & numeric).any():
+    if len(below) and not numbers.loc[below[0]].any() and (units := words.loc[below[0]] & numeric).any():
         raise ValueError(
             f"row {below[0]}, column {units.idxmax()}: {quote(top.at[below[0], units.idxmax()])} is not a "
             "number; if this row holds units or is a second header, remove it"
@@ -90,10 +95,29 @@ def _find_start(top: pd.DataFrame, wanted: Sequence[str]) -> tuple[int | None, i
     return header, header + 1
 
 
+def _names_a_wanted_column(row: pd.Series, wanted: Sequence[str]) -> bool:
+    return any(is_among(cell, wanted) and not is_number(cell) for cell in row)
+
+
+def _reject_doubtful_header(row: pd.Series, names_numbers: pd.Series, wanted: Sequence[str]) -> None:
+    """A person whose numbers are all missing looks like a header, and would be quoted as one."""
+    if not names_numbers.any():
+        doubt = "it names no column of numbers"
+    elif any(re.fullmatch(_EMAIL, cell) for cell in row):
+        doubt = "it holds an email address"
+    else:
+        return
+    if not _names_a_wanted_column(row, wanted):
+        raise ValueError(
+            f"row {row.name} could be the header or a row of data with missing values, since {doubt}; "
+            "give the table a header that names every column"
+        )
+
+
 def _is_header_with_numbers(rows: pd.DataFrame, numeric: pd.Series, wanted: Sequence[str]) -> bool:
     """Tell whether the first row names its columns by years, or 0, 1, 2 as pandas does."""
     first = rows.iloc[0]
-    if any(name_key(cell) in map(name_key, wanted) and not is_number(cell) for cell in first):
+    if _names_a_wanted_column(first, wanted):
         return True
     counted = [column for column, cell in first.items() if re.fullmatch(INTEGER, cell)]
     values = np.array([float(first[column]) for column in counted])
@@ -113,7 +137,7 @@ def _is_header_with_numbers(rows: pd.DataFrame, numeric: pd.Series, wanted: Sequ
     )
 
 
-def _find_end(body: pd.DataFrame) -> int:
+def _find_end(body: pd.DataFrame, id_columns: list[int]) -> int:
     """Return how many rows are left without footnotes and a closing row of totals."""
     end = len(body)
     for position in range(len(body) - 1, 0, -1):
@@ -123,7 +147,7 @@ def _find_end(body: pd.DataFrame) -> int:
         # A lone text cell may also be a row that was cut short, so a footnote must stand apart.
         if body.index[position] - body.index[position - 1] > 1 or texts[0].startswith(("#", "```")):
             end = position
-    if end > 1:
+    if end > 1 and not any(id and not re.fullmatch(TOTAL, id) for id in body.iloc[end - 1][id_columns]):
         for column, cell in body.iloc[end - 1].items():
             if re.fullmatch(TOTAL, cell) and (body[column] == cell).sum() == 1:
                 return end - 1

@@ -1,26 +1,38 @@
 """A user's own table: what was read from it, and the data set that it gives."""
 
 import os
-import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from .._dataset import Dataset, make_dataset, scale_columns
-from ._columns import Column, find_column, read_features, read_ids, read_labels
-from ._formats import read_grid
-from ._layout import find_table
+from ._formats import Source
+from ._names import absent_names, read_ids, read_labels
+from ._selection import Selection, complete_rows, naming, select
 
 _SCALES = {"minmax": "each column to [0, 1]", "none": "the values as they are"}
-_SPREADSHEET_DAYS = (36_526, 49_310)  # the years 2000 to 2034
+
+Names = str | int | Iterable[str | int] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """What `read_table` found. `notes` has a sentence for everything that was left out or assumed."""
+    """What `read_table` found.
+
+    Attributes
+    ----------
+    notes : a sentence for everything that was left out or assumed. None of them quotes a cell.
+    columns : the names of the columns that are clustered, in order.
+    left_out : for each other column but the label and the id, its name and the reason.
+    values : the rows of `dataset.X`, in the table's own units.
+    """
 
     notes: tuple[str, ...]
     _title: str
@@ -29,6 +41,9 @@ class Table:
     _y: np.ndarray | None = field(repr=False)
     _ids: np.ndarray | None = field(repr=False)
     _k: int | None
+    columns: tuple[str, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)
+    _unscaled: np.ndarray | None = field(default=None, repr=False)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -37,108 +52,104 @@ class Table:
             raise ValueError(f"{self._title}: give the number of clusters with --k")
         return make_dataset("own", self._title, self._X, self._y, self._k, "own", self._ids)
 
+    @property
+    def values(self) -> np.ndarray:
+        return self._X if self._unscaled is None else self._unscaled
+
+    def unscale(self, points: ArrayLike) -> np.ndarray:
+        """Turn points in the units of `dataset.X`, such as centres, into the table's own units."""
+        points = np.array(points, np.float64)
+        if self._unscaled is None:
+            return points
+        return points * np.ptp(self._unscaled, axis=0) + self._unscaled.min(axis=0)
+
     def describe(self) -> str:
         """List the rows, the columns used with their ranges, and the columns left out with the reasons."""
         return self._description
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | pd.DataFrame | np.ndarray,
     *,
     k: int | None = None,
     label: str | int | None = None,
     id: str | int | None = None,
     scale: str = "minmax",
+    columns: Names = None,
+    exclude: Names = None,
+    missing: str | None = "refuse",
 ) -> Table:
-    """Read a CSV, TSV, xlsx, Parquet or NumPy file. Every column of numbers becomes a feature.
+    """Read a CSV, TSV, xlsx, Parquet or NumPy file, a DataFrame or an array.
 
     Parameters
     ----------
     k : the number of clusters; by default, the number of distinct labels.
     label, id : the columns with each row's class and id, by name or by number, counting from 1.
     scale : "minmax" scales each column to [0, 1]; "none" keeps the values.
+    columns, exclude : the only columns to cluster, or those not to, as a list or as "A,B".
+        By default every column of numbers is clustered.
+    missing : "refuse" gaps, "drop" the rows that have any, or fill them with their column's "median".
 
-    A missing value, a word among numbers or an ambiguous cell raises ValueError with its row and column.
+    A word among numbers, an ambiguous cell or a refused gap raises ValueError with its row and column.
     """
-    path = Path(path).expanduser()
+    source: Source = path if isinstance(path, (pd.DataFrame, np.ndarray)) else Path(path).expanduser()
+    in_memory = "array" if isinstance(source, np.ndarray) else "DataFrame"
+    title = source.name if isinstance(source, Path) else in_memory
     if scale not in _SCALES:
         raise ValueError(f"scale must be minmax or none, not {scale!r}")
+    if missing not in (None, "refuse", "drop", "median"):
+        raise ValueError(f"missing must be refuse, drop or median, not {missing!r}")
     if k is not None and (isinstance(k, bool) or not isinstance(k, Integral) or k < 1):
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
-    if not path.is_file():
-        raise FileNotFoundError(
-            f"{path} is a folder, not a file" if path.is_dir() else f"there is no file {path}"
-        )
+    if columns is not None and exclude is not None:
+        raise ValueError("give columns or exclude, not both")
     roles = {role: str(name) for role, name in (("--label", label), ("--id", id)) if name is not None}
-    try:
-        return _read(path, None if k is None else int(k), roles, scale)
-    except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from error
+    with naming(title):
+        selection = select(source, roles, _as_list(columns), _as_list(exclude) or ())
+        return _table(title, selection, None if k is None else int(k), scale, missing or "refuse")
 
 
-def _read(path: Path, k: int | None, roles: dict[str, str], scale: str) -> Table:
-    grid = read_grid(path, list(roles.values()))
-    if grid.names is None:
-        grid = find_table(grid, list(roles.values()))
-    n_rows, notes = len(grid.cells), grid.notes
-    if not n_rows:
-        raise ValueError("the table has no rows")
-    columns = [Column(number, name, grid.cells[number]) for number, name in (grid.names or {}).items()]
-    chosen = {role: find_column(columns, name, role) for role, name in roles.items()}
-    others = [column for column in columns if column not in chosen.values()]
+def _as_list(names: Names) -> list[str] | None:
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(map(str, names))
+    return None if names is None else str(names).split(",")
 
-    features, left_out = read_features(others, grid.prefers_point, notes)
-    _screen_identifiers(features, left_out, notes)
-    if not features:
-        reasons = [f"column {column}: {reason}" for column, reason in left_out.items()]
-        raise ValueError("; ".join(["no column of numbers is left to cluster", *reasons[:3]]))
-    X = np.column_stack(list(features.values()))
-    _reject_totals(X, grid.cells.index[-1])
-    y = read_labels(chosen["--label"], notes) if "--label" in chosen else None
-    ids = read_ids(chosen["--id"], notes) if "--id" in chosen else None
 
-    n_classes = 0 if y is None else int(y.max()) + 1
+def _table(title: str, selection: Selection, k: int | None, scale: str, missing: str) -> Table:
+    roles, notes = selection.roles, selection.notes
+    features, left_out = selection.features, selection.left_out
+    kept = complete_rows(selection.gaps(), {c: absent_names(c) for c in roles.values()}, missing, notes)
+    if not kept.any():
+        raise ValueError(f"no row is complete; leave out the emptiest columns with --exclude. {notes[-1]}")
+    X = np.column_stack([values[kept] for values in features.values()])
+    for column, values in zip(features, X.T, strict=True):
+        if (gaps := np.isnan(values)).all():
+            raise ValueError(f"column {column} has no values, and so no median")
+        if gaps.any():
+            values[gaps] = np.median(values[~gaps])
+    y = read_labels(roles["--label"].only(kept), notes) if "--label" in roles else None
+    ids = read_ids(roles["--id"].only(kept), notes) if "--id" in roles else None
+
+    n_rows, n_classes = len(X), 0 if y is None else int(y.max()) + 1
     if k is None and 0 < n_classes <= n_rows / 2:  # with more, the column holds amounts or ids, not classes
         k = n_classes
     if k is not None and k > n_rows:
         raise ValueError(f"k = {k} is more than the table's {n_rows} rows")
 
-    lines = [f"{path.name}: {grid.format}", f"Rows: {n_rows:,}", f"Clusters: {k or 'not given'}"]
+    lines = [f"{title}: {selection.format}", f"Rows: {n_rows:,}", f"Clusters: {k or 'not given'}"]
     lines.append(f"Scale: {scale} ({_SCALES[scale]})")
-    lines.append("Labels: " + ("none" if y is None else f"column {chosen['--label']}, {n_classes:,} classes"))
-    lines.append("Ids: " + ("row positions" if ids is None else f"column {chosen['--id']}"))
+    lines.append("Labels: " + ("none" if y is None else f"column {roles['--label']}, {n_classes:,} classes"))
+    lines.append("Ids: " + ("row positions" if ids is None else f"column {roles['--id']}"))
     lines.append(f"Columns used: {len(features):,}")
     width = max(len(str(column)) for column in features)
-    lines += [f"  {column!s:{width}}  {x.min():.10g} to {x.max():.10g}" for column, x in features.items()]
+    for column, low, high in zip(features, X.min(axis=0), X.max(axis=0), strict=True):
+        lines.append(f"  {column!s:{width}}  {low:.10g} to {high:.10g}")
     lines.append(f"Columns left out: {len(left_out):,}")
     lines += [f"  {column}: {reason}" for column, reason in left_out.items()]
     lines += ["Notes:", *(f"  {note}" for note in notes)] if notes else []
-    notes += [f"Column {column} is left out: {reason}." for column, reason in left_out.items()]
-    X = scale_columns(X) if scale == "minmax" else X
-    return Table(tuple(notes), path.name, "\n".join(lines), X, y, ids, k)
 
-
-def _screen_identifiers(
-    features: dict[Column, np.ndarray], left_out: dict[Column, str], notes: list[str]
-) -> None:
-    """Leave out a saved index, and point at other columns whose numbers may not be amounts."""
-    unnamed = [column for column in features if not column.name]
-    for column, values in list(features.items()):
-        if len(values) < 3 or (values != np.round(values)).any():
-            continue
-        if unnamed == [column] and len(features) > 1 and len(np.unique(values)) == len(values):
-            left_out[column] = "whole numbers without a name, taken for a saved row index"
-            del features[column]
-        elif (np.diff(values) == 1).all() or re.search(r"(?i:(^|[ _.-])id$)|[a-z]I[Dd]$", column.name):
-            notes.append(
-                f"Column {column} looks like an id but is clustered; to prevent that, name it with --id."
-            )
-        elif _SPREADSHEET_DAYS[0] <= values.min() < values.max() <= _SPREADSHEET_DAYS[1]:
-            notes.append(f"Column {column} may hold dates as a spreadsheet's day numbers; it is clustered.")
-
-
-def _reject_totals(X: np.ndarray, last_row: int) -> None:
-    """Catch an unmarked row of totals. Few rows, or columns of mostly zeros, can add up by chance."""
-    by_chance = len(X) < 6 or np.count_nonzero(X[:-1], axis=0).max() < 5
-    if not by_chance and np.allclose(X[:-1].sum(axis=0), X[-1], rtol=1e-6, atol=0):
-        raise ValueError(f"row {last_row} is the sum of the rows above it in every column; remove the totals")
+    uses = Counter(column.title for column in (*features, *left_out))
+    names = {c: c.title if uses[c.title] == 1 else f"{c.title} ({c.number})" for c in (*features, *left_out)}
+    scaled, unscaled = (scale_columns(X.copy()), X) if scale == "minmax" else (X, None)
+    used, reasons = tuple(names[c] for c in features), {names[c]: why for c, why in left_out.items()}
+    return Table(selection.all_notes(), title, "\n".join(lines), scaled, y, ids, k, used, reasons, unscaled)
