@@ -8,6 +8,7 @@ from .cluster import (
     KMeans,
     QKMeans,
     UpdateResult,
+    edit,
     load,
 )
 
@@ -19,5 +20,6 @@ __all__ = [
     "KMeans",
     "QKMeans",
     "UpdateResult",
+    "edit",
     "load",
 ]

@@ -1,5 +1,8 @@
 """Five clustering estimators whose deletions equal retraining, bit for bit."""
 
+from ._numeric import _threads  # noqa: F401 (it must load OpenMP before scikit-learn does)
+
+# isort: split
 from ._base import DeletionResult, UpdateResult
 from ._bisecting import BisectingKMeans
 from ._data._points import LARGEST_VALUE
@@ -7,7 +10,7 @@ from ._divide import DCKMeans
 from ._kmeans import KMeans
 from ._mixture import GaussianMixture
 from ._quantized import QKMeans
-from ._storage._load import load
+from ._storage._load import edit, load
 
 __all__ = [
     "BisectingKMeans",
@@ -18,5 +21,6 @@ __all__ = [
     "LARGEST_VALUE",
     "QKMeans",
     "UpdateResult",
+    "edit",
     "load",
 ]

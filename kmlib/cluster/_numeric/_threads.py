@@ -1,13 +1,30 @@
-"""How many of Numba's threads the kernels may use, and two guards against GNU OpenMP's habits."""
+"""How many of Numba's threads the kernels may use, on any threading layer and after any fork."""
 
 import contextlib
 import importlib
 import os
-from collections.abc import Iterator
+import threading
+from pathlib import Path
 
-import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.np.ufunc import parallel
 
-_OWNER = os.getpid()
+_FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
+
+
+def _inherited_a_pool() -> bool:
+    """Whether this process is a fork whose parent may have started OpenMP before kmlib was imported."""
+    try:
+        flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+        return bool(flags & _FORKED_WITHOUT_EXEC) and (
+            parallel._is_initialized or b"/libgomp.so" in Path("/proc/self/maps").read_bytes()
+        )
+    except OSError:  # not Linux, so not GNU OpenMP
+        return False
+
+
+_OWNER = None if _inherited_a_pool() else os.getpid()
+_WORKQUEUE = threading.RLock()
 
 
 def forked() -> bool:
@@ -16,13 +33,49 @@ def forked() -> bool:
 
 
 def thread_count() -> int:
-    return 1 if forked() else numba.get_num_threads()
+    """The most threads that `borrowed_threads` can give. Numba's own getter takes two locks on each call."""
+    if forked():
+        return 1
+    return parallel._get_num_threads() if parallel._is_initialized else parallel.get_num_threads()
 
 
-@contextlib.contextmanager
-def borrowed_threads() -> Iterator[int]:
-    """How many threads the block's kernels may use. With one, they must enter no parallel region."""
-    yield thread_count()
+class borrowed_threads:
+    """How many threads the block's kernels may use. With one, they must enter no parallel region.
+
+    The workqueue layer aborts the process when two Python threads use it at once. There, the first to
+    come has the pool, and the others work alone rather than wait.
+    """
+
+    __slots__ = ("_has_the_queue",)
+
+    def __enter__(self) -> int:
+        count = thread_count()
+        exclusive = count > 1 and parallel._threading_layer == "workqueue"
+        self._has_the_queue = exclusive and _WORKQUEUE.acquire(blocking=False)
+        return 1 if exclusive and not self._has_the_queue else count
+
+    def __exit__(self, *_: object) -> None:
+        if self._has_the_queue:
+            _WORKQUEUE.release()
+
+
+def _leave_the_start_method_open() -> None:
+    """To make a lock between processes, Numba fixes multiprocessing's start method for the whole program.
+
+    It does without that lock under "spawn", and `_fork_between_compilations` does its job for forks.
+    """
+    if parallel._backend_init_process_lock is None:
+        parallel._backend_init_process_lock = contextlib.nullcontext()
+
+
+def _fork_between_compilations() -> None:
+    """A child would wait for ever for a lock of Numba's that another thread held at the fork."""
+    if hasattr(os, "register_at_fork"):
+        # Hooks before a fork run in reverse, so the compiler's lock is taken first, as in Numba.
+        for lock in (parallel._backend_init_thread_lock, global_compiler_lock._lock):
+            os.register_at_fork(
+                before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+            )
 
 
 def _load_openmp_with_short_spins() -> None:
@@ -30,6 +83,7 @@ def _load_openmp_with_short_spins() -> None:
 
     When another program holds a core, that starves the thread being waited for, and a deletion takes
     tens of times longer. The setting is read when the library loads, so the environment is left as found.
+    conda-forge's scikit-learn loads the same library, so this module is imported before it.
     """
     if "GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ:
         return
@@ -41,4 +95,6 @@ def _load_openmp_with_short_spins() -> None:
         del os.environ["GOMP_SPINCOUNT"]
 
 
+_leave_the_start_method_open()
+_fork_between_compilations()
 _load_openmp_with_short_spins()

@@ -4,22 +4,39 @@ import hashlib
 import json
 import math
 import os
-import stat
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._files import write_atomically
 
+Arrays = dict[str, np.ndarray]
 VERSION = 2  # the newest that this kmlib reads
 _MAGIC = b"\x89kmlib\r\n"
 _PREFIX = struct.Struct("<8sIQ")  # magic, version, header length
 _ALIGNMENT = 64
 _DTYPES = ("<f4", "<f8", "<i4", "<i8", "|b1")
 _CHECKSUM_BYTES = 32
+_OPENING_BYTES = 2**20
+
+
+class Digests(NamedTuple):
+    """Two SHA-256 digests of a file."""
+
+    checksum: bytes  # its last bytes, which cover all before them
+    sha256: str  # of the whole, as `sha256sum` prints it
+
+
+class Content(NamedTuple):
+    """What a file holds."""
+
+    header: dict[str, Any]
+    arrays: Arrays
+    version: int
+    digests: Digests
 
 
 def check_version(version: int, subject: str) -> None:
@@ -29,7 +46,14 @@ def check_version(version: int, subject: str) -> None:
         )
 
 
-def _pieces(header: dict[str, Any], arrays: dict[str, np.ndarray], version: int) -> Iterator[Any]:
+def _digests(body: Any) -> Digests:
+    """Both digests from one pass, given the running hash of all but the checksum."""
+    checksum, whole = body.digest(), body.copy()
+    whole.update(checksum)
+    return Digests(checksum, whole.hexdigest())
+
+
+def _pieces(header: dict[str, Any], arrays: Arrays, version: int) -> Iterator[Any]:
     strings = {name: array.tolist() for name, array in arrays.items() if array.dtype.kind in "OUT"}
     numbers = {
         name: np.asarray(arrays[name], arrays[name].dtype.newbyteorder("<"), order="C")
@@ -45,26 +69,22 @@ def _pieces(header: dict[str, Any], arrays: dict[str, np.ndarray], version: int)
         offset += -offset % _ALIGNMENT + array.nbytes
 
 
-def _checksummed(pieces: Iterator[Any]) -> Iterator[Any]:
-    checksum = hashlib.sha256()
-    for piece in pieces:
-        checksum.update(piece)
-        yield piece
-    yield checksum.digest()
-
-
-def write(
-    path: str | os.PathLike, header: dict[str, Any], arrays: dict[str, np.ndarray], version: int
-) -> None:
+def write(target: Path, header: dict[str, Any], arrays: Arrays, version: int) -> Digests:
     """Replace the file in one step. A new file is private to its owner, since it holds the rows."""
-    target = Path(path).resolve()  # through a link, or the old file and its deleted rows would survive
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: the folder {target.parent} does not exist.")
-    mode = stat.S_IMODE(target.stat().st_mode) if target.is_file() else 0o600
-    write_atomically(target, _checksummed(_pieces(header, arrays, version)), mode)
+    body = hashlib.sha256()
+
+    def checksummed() -> Iterator[Any]:
+        for piece in _pieces(header, arrays, version):
+            body.update(piece)
+            yield piece
+        yield body.digest()
+
+    write_atomically(target, checksummed(), private=True)
+    return _digests(body)
 
 
-def read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read(path: str | os.PathLike) -> Content:
+    """The file's content, once its checksum and layout are found sound. The arrays share one buffer."""
     with open(path, "rb") as file:
         prefix = file.read(_PREFIX.size)
         if not prefix or not _MAGIC.startswith(prefix[: len(_MAGIC)]):
@@ -76,16 +96,58 @@ def read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]
         file.seek(0)
         content = np.fromfile(file, np.uint8)
     body = content[:-_CHECKSUM_BYTES]
-    if hashlib.sha256(body.data).digest() != content[-_CHECKSUM_BYTES:].tobytes():
+    digests = _digests(hashlib.sha256(body.data))
+    if digests.checksum != content[-_CHECKSUM_BYTES:].tobytes():
         raise ValueError(f"{path} is truncated or damaged: its checksum does not match.")
-    offset = _PREFIX.size + length
-    header = json.loads(body[_PREFIX.size : offset].tobytes())
-    arrays = {name: np.array(strings, dtype=object) for name, strings in header.pop("strings").items()}
+    try:
+        return Content(*_unpack(body, _PREFIX.size + length), version, digests)
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+        # These errors can quote the file, and with it somebody's id.
+        raise ValueError(f"{path} is not a valid kmlib model: its header or layout is malformed.") from None
+
+
+def _unpack(body: np.ndarray, offset: int) -> tuple[dict[str, Any], Arrays]:
+    header, arrays = json.loads(str(body[_PREFIX.size : offset].data, "ascii")), {}
+    for name, strings in header.pop("strings").items():
+        if type(strings) is not list or not set(map(type, strings)) <= {str}:
+            raise TypeError("not a list of strings")
+        arrays[name] = np.array(strings, dtype=object)
     for name, dtype, shape in header.pop("arrays"):
-        if dtype not in _DTYPES:
-            raise ValueError(f"{path} holds an array of the unsupported type {dtype!r}.")
+        sizes_fit = len(shape) <= 8 and all(type(size) is int and 0 <= size < 2**31 for size in shape)
+        if type(name) is not str or name in arrays or dtype not in _DTYPES or not sizes_fit:
+            raise ValueError("not the description of an array")
         offset += -offset % _ALIGNMENT
         array = np.frombuffer(body, dtype, math.prod(shape), offset).reshape(shape)
+        if dtype == "|b1" and (array.view(np.uint8) > 1).any():
+            raise ValueError("not a truth value")
         arrays[name] = array.astype(array.dtype.newbyteorder("="), copy=False)
         offset += array.nbytes
+    if offset != len(body):
+        raise ValueError("the arrays do not fill the file")
     return header, arrays
+
+
+def stated_checksum(path: Path) -> bytes | None:
+    """The last bytes of a saved model, unverified. None if there is no file, or one of another kind."""
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_MAGIC)) != _MAGIC:
+                return None
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES))
+            return file.read()
+    except FileNotFoundError:
+        return None
+    except PermissionError:
+        return b"unreadable"  # which equals no checksum
+
+
+def opening_header(path: Path) -> dict[str, Any]:
+    """What can be read of the header of a file that may be cut short, without its ids. It may be empty."""
+    try:
+        with path.open("rb") as file:
+            magic, _, length = _PREFIX.unpack(file.read(_PREFIX.size))
+            text = file.read(min(length, _OPENING_BYTES))
+        before_the_ids, found, _ = text.partition(b',"strings":{')
+        return json.loads(before_the_ids + b"}") if magic == _MAGIC and found else {}
+    except (OSError, ValueError, struct.error, RecursionError):
+        return {}

@@ -6,11 +6,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from .._data._inputs import as_ids, as_weights
+from .._data._inputs import as_ids, as_weights, check_integer
+from .._engine._assign import UNLABELLED
 from . import _file
+from ._checks import Spec, check_summary, summary_specs
+from ._file import Arrays
+from ._history import history_of
+from ._save import save
 
-Arrays = dict[str, np.ndarray]
 _KINDS: dict[str, type["Stored"]] = {}
+_ROW_ARRAYS = ("X", "ids", "weights")
 
 
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:
@@ -70,22 +75,32 @@ class Stored:
     def _restore(self, header: dict[str, Any], arrays: Arrays) -> None:
         raise NotImplementedError
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write the model and its remaining rows to one file, atomically. `kmlib.load` reads it."""
-        _file.write(path, *self._snapshot(), self._format_version)
+    def save(self, path: str | os.PathLike, *, force: bool = False) -> None:
+        """Write the model and its remaining rows to one file, atomically. `kmlib.load` reads it.
+
+        If another writer has changed the file since this model loaded or saved it, and writing would bring
+        back an id that the file no longer holds, this raises `FileExistsError`, unless `force=True`.
+        To change a file that others use, see `kmlib.edit`.
+        """
+        save(self, path, force)
 
     def __getstate__(self) -> dict[str, Any]:
-        fields = {name: value for name, value in self.__dict__.items() if name != "_state"}
+        fields = {name: value for name, value in self.__dict__.copy().items() if name != "_state"}
         if "_state" in self.__dict__:
-            fields["_snapshot"] = (self._format_version, *self._snapshot())
+            header, arrays = self._snapshot()
+            fields["_snapshot"] = (self._format_version, header, arrays)
+            if (history := history_of(self)).visits:  # a copy can go stale just as well
+                fields["_history"] = history.portable(arrays)
         return fields
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in fields.items() if name != "_snapshot"})
+        self.__dict__.update({k: v for k, v in fields.items() if k not in ("_snapshot", "_history")})
         if "_snapshot" in fields:
             version, header, arrays = fields["_snapshot"]
             _file.check_version(version, "This pickle")
             self._restore(header, arrays)
+            if "_history" in fields:
+                history_of(self).resume(fields["_history"], arrays)
 
 
 class StoredClustering(Stored):
@@ -95,13 +110,42 @@ class StoredClustering(Stored):
 
     @classmethod
     def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays) -> Self:
-        starts = {name: array.copy() for name, array in unprefixed("param.", arrays).items()}
-        model = cls(**header["params"], **starts)
-        X, centres = arrays["X"], arrays["fit.centres"]
-        if X.dtype.kind != "f" or centres.shape != (getattr(model, model._size_parameter), X.shape[1]):
-            raise ValueError("its centres do not match its rows")
-        model._restore(header, arrays)
+        X = arrays["X"]
+        if X.dtype.kind != "f" or X.ndim != 2 or not X.size:
+            raise ValueError("its rows are not a table of floats")
+        if "weights" in arrays:
+            Spec(np.float64, (len(X),)).check("weights", arrays["weights"])
+        contents = _contents_of(header, arrays)
+        params, _, _, _, summary, names, ambiguity = contents
+        if any(name not in _ROW_ARRAYS and not name.startswith(("fit.", "param.")) for name in arrays):
+            raise ValueError("it holds an unknown array")
+        if names is not None and (names.shape != X.shape[1:] or set(map(type, names)) != {str}):
+            raise ValueError("its column names do not match its rows")
+        if not isinstance(ambiguity, str):
+            raise ValueError("its ambiguous_ids is not text")
+        model, params = cls._params_from_file(params, X)
+        contents = contents._replace(params=params)
+        check_summary(summary, model._summary_specs(contents))
+        model._adopt(contents)  # which checks the rows' values as it copies them
         return model
+
+    @classmethod
+    def _params_from_file(cls, params: dict[str, Any], X: np.ndarray) -> tuple[Self, dict[str, Any]]:
+        """An unfitted model with these parameters, and the parameters as `fit` would freeze them."""
+        check_integer(cls._size_parameter, params[cls._size_parameter], 1, min(len(X), UNLABELLED))
+        seed = check_integer("random_state", params["random_state"], 0, 2**63 - 1)
+        model = cls(**params)
+        checked = model._checked_params(X) | {"random_state": seed}
+        if checked.keys() != params.keys():
+            raise ValueError(f"its parameters must be {', '.join(sorted(checked))}")
+        return model, checked
+
+    def _summary_specs(self, contents: Contents) -> dict[str, Spec]:
+        """What each array of the result must be like."""
+        return summary_specs(self._format_name, contents.params, contents.X)
+
+    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
+        raise NotImplementedError
 
     def _contents(self) -> Contents:
         raise NotImplementedError
@@ -123,11 +167,15 @@ class StoredClustering(Stored):
         return header, arrays
 
     def _restore(self, header: dict[str, Any], arrays: Arrays) -> None:
-        def group(prefix: str) -> Arrays:
-            return {k.removeprefix(prefix): np.array(v) for k, v in arrays.items() if k.startswith(prefix)}
+        self._adopt(_contents_of(header, arrays))
 
-        X, names = arrays["X"], header["feature_names"]
-        weights = as_weights(arrays["weights"], len(X)) if "weights" in arrays else None
-        names = None if names is None else np.array(names, dtype=object)
-        params, ids = header["params"] | group("param."), as_ids(arrays["ids"], len(X))
-        self._adopt(Contents(params, X, ids, weights, group("fit."), names, header["ambiguous_ids"]))
+
+def _contents_of(header: dict[str, Any], arrays: Arrays) -> Contents:
+    def copies(prefix: str) -> Arrays:  # a view would keep the whole file in memory, rows and all
+        return {name: np.array(array) for name, array in unprefixed(prefix, arrays).items()}
+
+    X, names = arrays["X"], header["feature_names"]
+    weights = as_weights(arrays["weights"], len(X)) if "weights" in arrays else None
+    names = None if names is None else np.array(names, dtype=object)
+    params, ids = header["params"] | copies("param."), as_ids(arrays["ids"], len(X))
+    return Contents(params, X, ids, weights, copies("fit."), names, header["ambiguous_ids"])
