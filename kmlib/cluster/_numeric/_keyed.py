@@ -11,14 +11,16 @@ from ._compile import kernel
 
 # Purposes. The trials of bisecting k-means count up from SPLIT.
 SEEDING, PHASE, LEAF, ROOT, SPLIT = range(5)
+GREEDY, RANDOM = 2**32, 2**33  # the runs of `n_init` count up from these
+INCREMENT, FIRST_FACTOR, SECOND_FACTOR = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
 
 @kernel(inner=True)
 def _mix(state: Any) -> Any:
     """One step of SplitMix64."""
-    state += np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    state += np.uint64(INCREMENT)
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(FIRST_FACTOR)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(SECOND_FACTOR)
     return state ^ (state >> np.uint64(31))
 
 
