@@ -1,0 +1,239 @@
+"""scikit-learn's KMeans, with its signature and defaults, that can also forget."""
+
+import math
+import os
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from ..cluster._base import _exclusive
+from ..cluster._centroids import Centroids
+from ..cluster._data._inputs import as_ids, check_integer, check_real
+from ..cluster._data._rows import Rows
+from ..cluster._state import Fit, State
+from ._restarts import Restarts, as_centres, count_runs
+
+_LARGEST_DENSE_BYTES = 2**30
+_NO_IDS = (
+    "the model was fitted without ids. They can be a column, as in fit(X, ids='customer'), an array, as in "
+    "fit(X, ids=np.arange(len(X))), or a DataFrame's index if it has a name"
+)
+
+
+def _check_choice(name: str, value: Any, choices: tuple[str, ...], otherwise: str = "") -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}{otherwise}, but is {value!r}.")
+    return str(value)
+
+
+def _made_dense(X: Any) -> np.ndarray:
+    n_bytes = math.prod(X.shape) * (4 if X.dtype == np.float32 else 8)
+    if n_bytes > _LARGEST_DENSE_BYTES:
+        raise ValueError(
+            f"Sparse X of shape {X.shape} would take {n_bytes / 2**30:.1f} GiB as the dense rows that kmlib "
+            f"needs, and the limit is {_LARGEST_DENSE_BYTES / 2**30:g} GiB. Reduce its columns, for instance "
+            "with TruncatedSVD, or pass X.toarray() if you have the memory."
+        )
+    return X.toarray()
+
+
+class KMeans(Centroids):
+    """A replacement for `sklearn.cluster.KMeans` whose rows can be deleted, inserted and updated.
+
+    After any request, the model is the one that a fit on its current rows would give, bit for bit.
+    Requests need ids, which come from `fit(X, ids=...)` or from a DataFrame's named index.
+
+    Parameters
+    ----------
+    n_clusters : number of centres.
+    init : "k-means++" (the greedy kind), "random", centres of shape (n_clusters, n_features), or a function
+        `init(X, n_clusters, random_state)` that returns them. A function is called again on every
+        request, must depend on its arguments alone, and rules out `save`.
+    n_init : number of runs, of which the one with the lowest loss counts. "auto" is 10 for "random" or a
+        function, and otherwise 1. A request replays every run.
+    max_iter : the most iterations in a run.
+    tol : stop when the centres' total squared movement is at most this times the columns' mean variance.
+    verbose : if positive, `fit` prints a line for each run.
+    random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+    copy_x : has no effect, since X is always copied and never modified.
+    algorithm : "lloyd" or "elkan", which are the same here.
+
+    Attributes
+    ----------
+    cluster_centers_ : the centres, shape (n_clusters, n_features).
+    labels_, ids_ : the cluster and the id of each row that the model holds.
+    inertia_ : the weighted sum of squared distances from those rows to their centres.
+    n_iter_, converged_ : the best run's iterations, and whether it stopped before it had to.
+    seed_, seed_ids_ : the resolved `random_state`, and the ids of the rows that the best run started from.
+    n_features_in_, feature_names_in_ : the number of columns, and their names if X had any.
+
+    Examples
+    --------
+    >>> from kmlib.sklearn import KMeans
+    >>> heights = [[150.0], [154.0], [158.0], [190.0], [194.0]]
+    >>> model = KMeans(2, random_state=0).fit(heights, ids=["ann", "bo", "cy", "di", "ed"])
+    >>> sorted(model.cluster_centers_[:, 0].tolist())
+    [154.0, 192.0]
+    >>> model.delete("cy").n_rows
+    1
+    >>> model.insert([[198.0]], ids=["flo"]).n_added
+    1
+    >>> sorted(model.cluster_centers_[:, 0].tolist())
+    [152.0, 194.0]
+    >>> model.verify()
+    True
+    """
+
+    _format_name = "sklearn.KMeans"
+    _format_version = 2
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+
+    # scikit-learn's methods take `sample_weight` by position too.
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, ids: Any = None) -> Self:
+        """Fit to a copy of X, shape (n_rows, n_features). `y` is ignored.
+
+        `ids` name the rows for later requests: a column's name, or an array of integers or of strings, in
+        which one id may name several rows. They default to a DataFrame's index only if that has a name.
+        """
+        return super().fit(X, y, ids=ids, sample_weight=sample_weight)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, *, ids: Any = None) -> np.ndarray:
+        """Fit, and return `labels_`."""
+        return self.fit(X, y, sample_weight, ids=ids).labels_
+
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, ids: Any = None
+    ) -> np.ndarray:
+        """Fit, and return the distance from each row to each centre."""
+        return self.fit(X, y, sample_weight, ids=ids).transform(self._resolve_ids(X, ids, reset=True)[0])
+
+    def _resolve_ids(self, table: Any, ids: Any, reset: bool) -> tuple[Any, Any, str]:
+        if ids is not None or not reset:
+            return super()._resolve_ids(table, ids, reset)
+        if getattr(getattr(table, "index", None), "name", None) is None:
+            return table, None, _NO_IDS
+        try:
+            return table, as_ids(table.index, len(table)), ""
+        except ValueError:
+            return table, None, "the DataFrame's index was neither all integers nor all strings"
+
+    def _matrix(self, X: Any, *, reset: bool = False, finite: bool = False) -> np.ndarray:
+        dense = X if type(X) is np.ndarray or not sparse.issparse(X) else _made_dense(X)
+        return super()._matrix(dense, reset=reset, finite=finite)
+
+    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
+        init, n_init, verbose = self.init, self.n_init, self.verbose
+        if isinstance(init, str) or init is None:
+            init = _check_choice("init", init, ("k-means++", "random"), ", an array or a function")
+        elif not callable(init):
+            init = as_centres(init, self.n_clusters, X, "init")
+        if isinstance(n_init, str):
+            n_init = _check_choice("n_init", n_init, ("auto",), " or a positive integer")
+        if not isinstance(self.copy_x, (bool, np.bool_)):
+            raise ValueError(f"copy_x must be True or False, but is {self.copy_x!r}.")
+        return {
+            "n_clusters": int(self.n_clusters),
+            "init": init,
+            "n_init": n_init if isinstance(n_init, str) else check_integer("n_init", n_init),
+            "max_iter": check_integer("max_iter", self.max_iter),
+            "tol": check_real("tol", self.tol),
+            "verbose": int(verbose)
+            if isinstance(verbose, (bool, np.bool_))
+            else check_integer("verbose", verbose, 0),
+            "copy_x": bool(self.copy_x),
+            "algorithm": _check_choice("algorithm", self.algorithm, ("lloyd", "elkan")),
+        }
+
+    def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
+        return Restarts(rows, params)
+
+    def _warn(self, state: State) -> None:
+        params, fit, k = state.params, state.fit, state.params["n_clusters"]
+        assert isinstance(fit, Restarts)
+        if params["n_init"] not in ("auto", count_runs(params["init"], params["n_init"])):
+            message = (
+                f"init is an array, so every run would be the same; n_init={params['n_init']} is ignored."
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=5)
+        if params["algorithm"] == "elkan" and k == 1:
+            warnings.warn(
+                "With one cluster, algorithm='elkan' has nothing to skip.", RuntimeWarning, stacklevel=5
+            )
+        labels = state.cache["labels"] = fit.labels()
+        if (n_used := np.count_nonzero(np.bincount(labels))) < k:
+            message = f"Only {n_used} of n_clusters={k} clusters have rows; X may have too few distinct rows."
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        if params["verbose"]:
+            print(fit.describe())
+
+    def save(self, path: str | os.PathLike, **options: Any) -> None:
+        """Write the model and its rows to one file, as every kmlib estimator does; see `kmlib.load`."""
+        if callable(self._current().params["init"]):
+            raise ValueError(
+                "A model whose init is a function cannot be saved: later requests need that function, and a "
+                "file holds no code. Pickle the model, or fit with init='k-means++' or 'random'."
+            )
+        super().save(path, **options)
+
+    @property
+    def cluster_centers_(self) -> np.ndarray:
+        """A copy of the centres, shape (n_clusters, n_features). Assigned ones last until the next request."""
+        return super().cluster_centers_
+
+    @cluster_centers_.setter
+    @_exclusive
+    def cluster_centers_(self, centres: Any) -> None:
+        state, old = self._current(), self.cluster_centers_
+        centres = as_centres(centres, len(old), old, "cluster_centers_")
+        kept = {"labels": self.labels_, "inertia": self.inertia_}  # as in scikit-learn, these do not follow
+        vars(state).update(fit=Fit(self._summary() | {"centres": centres}), cache=kept)
+
+    @property
+    def labels_(self) -> np.ndarray:
+        """The cluster of each row that the model holds. Assigned ones last until the next request."""
+        return super().labels_
+
+    @labels_.setter
+    @_exclusive
+    def labels_(self, labels: Any) -> None:
+        labels, state = np.array(labels), self._current()
+        if labels.shape != (state.rows.n_alive,):
+            raise ValueError(f"labels_ must hold one label for each of the {state.rows.n_alive} rows.")
+        state.cache.update(inertia=self.inertia_, labels=labels)
+
+    @property
+    @_exclusive
+    def seed_ids_(self) -> np.ndarray:
+        """The ids of the best run's seeds, in the order drawn; empty when `init` is an array or a function."""
+        return self.ids_[self._summary()["seed_rows"]]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,108 @@
+"""The fit behind `KMeans`: several runs, all kept current, of which the one with the lowest loss counts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from ..cluster._centroids import ReplayFit
+from ..cluster._data._points import LARGEST_VALUE, Points
+from ..cluster._engine._run import Run, loss
+from ..cluster._engine._seeding import SeededRun
+from ..cluster._engine._update import Rule, has_lower_loss
+from ..cluster._numeric._keyed import GREEDY, RANDOM
+from ..cluster._state import Outcome
+from ._variance import MeanVariance
+
+
+def as_centres(values: Any, n_clusters: int, X: np.ndarray, name: str) -> np.ndarray:
+    """A checked copy of centres for the rows X, in their type."""
+    values, shape = values.toarray() if sparse.issparse(values) else values, (n_clusters, X.shape[1])
+    if np.shape(values) != shape:
+        raise ValueError(
+            f"{name} must have shape (n_clusters, n_features) = {shape}, not {np.shape(values)}."
+        )
+    centres = check_array(values, dtype=X.dtype, order="C", copy=True, input_name=name)
+    if float(np.abs(centres).max()) > LARGEST_VALUE:
+        raise ValueError(f"{name} contains a value beyond {LARGEST_VALUE:g}.")
+    return centres
+
+
+def count_runs(init: Any, n_init: int | str) -> int:
+    if isinstance(init, np.ndarray):
+        return 1
+    return int(n_init) if n_init != "auto" else 1 if init == "k-means++" else 10
+
+
+def _called_starts(points: Points, init: Callable, k: int, seed: int, n_runs: int) -> list[np.ndarray]:
+    """A function sees the rows in the order of their keys, which does not depend on how they arrived."""
+    members = points.members()
+    X = points.data.X[members[points.keys[members].argsort()], : points.data.n_features]
+    generators = (np.random.RandomState([seed % 2**32, seed >> 32, run]) for run in range(n_runs))
+    starts = (init(X.copy(), k, random_state=generator) for generator in generators)
+    return [points.padded(as_centres(start, k, X, "The result of init")) for start in starts]
+
+
+class Restarts(ReplayFit):
+    """`run` is the best of `runs`: the first with the lowest exact loss."""
+
+    def __init__(self, points: Points, params: dict[str, Any]) -> None:
+        init, k, seed = params["init"], params["n_clusters"], params["random_state"]
+        self._relative_tol, self._variance = params["tol"], MeanVariance(points) if params["tol"] else None
+        n_runs, members = count_runs(init, params["n_init"]), points.members()
+        rule = Rule(params["max_iter"], self._tol(), seed=seed, relocate=True, scored=n_runs > 1)
+        self._starts = (lambda: _called_starts(points, init, k, seed, n_runs)) if callable(init) else None
+        self.runs: list[Run]
+        if isinstance(init, str):
+            purpose, method = (RANDOM, "random") if init == "random" else (GREEDY, "greedy")
+            self.runs = [
+                SeededRun(points, members, k, rule, purpose + run, method, share=1 / n_runs)
+                for run in range(n_runs)
+            ]
+        else:
+            starts = self._starts() if self._starts else [points.padded(init)]
+            self.runs = [Run(points, members, start, rule, share=1 / n_runs) for start in starts]
+        super().__init__(self._best())
+
+    def _tol(self) -> float:
+        return self._relative_tol * self._variance.value if self._variance else 0.0
+
+    def _best(self) -> Run:
+        best = self.runs[0]
+        if len(self.runs) > 1:
+            best_sums = best.final_sums()
+            for run in self.runs[1:]:
+                sums = run.final_sums()
+                if has_lower_loss(run.centres, sums, best.centres, best_sums):
+                    best, best_sums = run, sums
+        return best
+
+    def update(self, gone: np.ndarray, added: np.ndarray) -> Outcome:
+        if self._variance:
+            self._variance.update(gone, added)
+        tol = None if self._tol() == self.run.rule.tol else self._tol()
+        starts = self._starts() if self._starts else None
+        changed = reseeded = False
+        for index, run in enumerate(self.runs):
+            if isinstance(run, SeededRun):
+                moved = run.update(gone, added, tol)
+                reseeded |= run.reseeded
+            else:
+                start = starts[index] if starts and starts[index].tobytes() != run.start.tobytes() else None
+                moved = run.replay(gone, added, start, tol)
+                reseeded |= start is not None
+            changed |= moved and run is self.run
+        before, self.run = self.run, self._best()
+        return "reseeded" if reseeded else "updated" if changed or self.run is not before else "unchanged"
+
+    def describe(self) -> str:
+        """A line for each run."""
+        lines = []
+        for number, run in enumerate(self.runs, 1):
+            inertia = loss(run.points, run.points.members(), run.centres, run.final_labels())
+            ending = "converged" if run.converged else "reached max_iter"
+            line = f"Run {number} of {len(self.runs)} {ending} after {run.n_iter} iterations, with inertia {inertia:.6g}"
+            lines.append(line + (" (the best)." if run is self.run else "."))
+        return "\n".join(lines)
