@@ -6,7 +6,7 @@ BIN := .venv/bin
 # $(call install,EXTRAS) adds to .venv what it lacks. When nothing is lacking it uses no network.
 install = $(UV) sync --frozen --inexact --compile-bytecode $(addprefix --extra ,$(1))
 
-.PHONY: help report test lab paper publish bench lint lock
+.PHONY: help report test lab paper measure render publish bench lint lock
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
@@ -28,9 +28,17 @@ paper: $(UV) ## Fetch the missing data sets, and run the paper profile into kmli
 	$(BIN)/kmlib data fetch || { [ $$? -eq 1 ] && echo "Going on with the data that is here."; }
 	$(BIN)/kmlib report --profile paper --out kmlib-paper $(ARGS)
 
-publish: $(UV) ## Copy the finished run in kmlib-paper/ into notebooks/, figures/ and data/results/
+measure: $(UV) ## Only measure the paper profile; ARGS="--again TABLE" renews one table and keeps the rest
+	$(call install)
+	$(BIN)/python -m kmlib.pipeline measure $(ARGS)
+
+render: $(UV) ## Redraw notebooks/, figures/ and kmlib-render/report.html from the committed results, with no data
+	$(call install)
+	$(BIN)/python -m kmlib.pipeline publish
+
+publish: $(UV) ## Render the results in kmlib-paper/, and copy all into notebooks/, figures/ and data/results/
 	$(call install,test)
-	$(BIN)/python -m kmlib.pipeline._publish kmlib-paper
+	$(BIN)/python -m kmlib.pipeline publish kmlib-paper/results --out kmlib-paper
 	KMLIB_DATA=no-such-folder $(BIN)/pytest -q --nbval --nbval-current-env notebooks
 
 bench: $(UV) ## Time kmlib beside scikit-learn, scikit-learn-intelex and faiss

@@ -22,6 +22,7 @@ dependencies:
   - pandas>=2.2
   - papermill>=2.6
   - pooch>=1.8
+  - psutil>=5.9
   - pyarrow>=16
   - pygments>=2.17
   - pyzmq>=25

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -19,11 +20,30 @@ def test_the_readme_example_forgets(tmp_path, monkeypatch):
     assert b'"c-78"' in saved and b'"c-77"' not in saved
 
 
+def speedups(text):
+    return set(re.findall(r"(?<![\w.,])(\d[\d,]*(?:\.\d+)?)(?:×|x\b| times\b)", text))
+
+
+def written_outputs(path, kind):
+    """What a notebook's cells computed, as text. Its prose was typed, and its images match anything."""
+    for cell in nbformat.read(path, as_version=4).cells:
+        for output in cell.get("outputs", []):
+            yield output.get("data", {}).get(kind, "")
+
+
 def test_the_readme_repeats_only_measured_speedups():
-    sources = [ROOT / "docs" / "speed.md", *(ROOT / "notebooks").glob("*.ipynb")]
-    measured = {f for path in sources for f in re.findall(r"([\d.]+)[×x]", path.read_text("utf-8"))}
-    quoted = set(re.findall(r"([\d.]+)×", PAGES[0].read_text("utf-8")))
-    assert quoted and quoted <= measured
+    # Only the overview's tables count: among the figures of all tables, a wrong one would turn up by chance.
+    texts = [(ROOT / "docs" / "speed.md").read_text("utf-8")]
+    texts += written_outputs(ROOT / "notebooks" / "00_overview.ipynb", "text/plain")
+    for path in (ROOT / "notebooks").glob("*.ipynb"):
+        texts += written_outputs(path, "text/markdown")
+    measured = speedups(" ".join(texts))
+    quoted = speedups(PAGES[0].read_text("utf-8"))
+    assert quoted and quoted - measured == set()
+
+
+def test_a_speedup_is_read_whole():
+    assert speedups("1,190× and 2.5x, 12 times; iVBOR999xK, 3 x 4") == {"1,190", "2.5", "12"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

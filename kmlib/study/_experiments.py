@@ -10,11 +10,12 @@ import numpy as np
 
 from ..datasets import make_gaussian
 from . import _metrics
-from ._methods import DEFAULT_ITERATIONS, METHODS, PAPER_ITERATIONS, Recipe
+from ._clock import answer_request
+from ._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, Recipe
 from ._profiles import Profile
 from ._shortcuts import SHORTCUTS
 from ._tables import Row, Rows
-from ._timing import Run, Snapshot, time_run, timed_fit
+from ._timing import Run, Snapshot, progress_of, time_run, timed_fit
 from ._workload import Workload
 
 REPORT_DELETIONS = 10
@@ -44,7 +45,7 @@ def describe(data: Workload) -> Rows:
 def quality(data: Workload, recipe: Recipe, profile: Profile) -> Rows:
     model = recipe.fit(data)
     row = _scores(data, Snapshot.of(model), [], profile)
-    return {"quality": [row | {"n_iter": model.n_iter_, "converged": getattr(model, "converged_", False)}]}
+    return {"quality": [row | progress_of(model)]}
 
 
 def convergence(data: Workload, recipe: Recipe) -> Rows:
@@ -67,7 +68,7 @@ def benchmark(
 ) -> Rows:
     """One timed run, from which every one of `tables` takes its rows."""
     ids = data.requests(recipe.seed, n_deletions)
-    if METHODS[recipe.method].always_refits:
+    if recipe.spec.always_refits:
         allowed = profile.refit_seconds
     else:
         allowed = profile.defaults_seconds if recipe.max_iter == DEFAULT_ITERATIONS else inf
@@ -76,11 +77,12 @@ def benchmark(
 
     rows: Rows = {table: [] for table in tables}
     fit_times = [run.fit_seconds]
-    for count in checkpoints:
+    for count in list(run.snapshots)[1:]:
         fresh, seconds = timed_fit(data, recipe, data.without(ids[:count]))
         fit_times.append(seconds)
         difference = compare(run.snapshots[count], Snapshot.of(fresh))
-        rows["audit"].append(difference | {"n_deletions": count, "n_requests": count})
+        refitted = all(request.outcome == "refit" for request in run.requests[:count])
+        rows["audit"].append(difference | {"n_deletions": count, "n_requests": count, "refitted": refitted})
 
     runs = {recipe.method: run}
     if recipe.method == "qkmeans":
@@ -100,12 +102,14 @@ def benchmark(
 
 
 def audit(data: Workload, recipe: Recipe, n_deletions: int) -> Rows:
-    """Erase several ids in one request, and compare with a fresh fit."""
+    """Erase several ids, and compare with a fresh fit. Our own methods take them in one request."""
     ids = data.requests(recipe.seed, n_deletions)
     model = recipe.fit(data)
-    model.delete(ids)
+    requests = ids if recipe.custom else [ids]
+    outcomes = {answer_request(model, request) for request in requests}
     difference = compare(Snapshot.of(model), Snapshot.of(recipe.fit(data, data.without(ids))))
-    return {"audit": [difference | {"n_requests": 1, "shortcut": recipe.method in SHORTCUTS}]}
+    how = {"n_requests": len(requests), "shortcut": recipe.method in SHORTCUTS}
+    return {"audit": [difference | how | {"refitted": outcomes == {"refit"} or recipe.spec.always_refits}]}
 
 
 def compare(model: Snapshot, fresh: Snapshot) -> Row:
@@ -113,11 +117,13 @@ def compare(model: Snapshot, fresh: Snapshot) -> Row:
     centers_equal = model.centers.tobytes() == fresh.centers.tobytes()
     labels_equal = np.array_equal(model.labels, fresh.labels)
     same_rows = len(model.labels) == len(fresh.labels)
+    same_shape = model.centers.shape == fresh.centers.shape
+    gaps = np.abs(model.centers.astype(np.float64) - fresh.centers) if same_shape else np.array(np.nan)
     return {
         "centers_equal": centers_equal,
         "labels_equal": labels_equal,
         "exact": centers_equal and labels_equal,
-        "max_center_difference": np.abs(model.centers.astype(np.float64) - fresh.centers).max(),
+        "max_center_difference": gaps.max(),
         "labels_differing": np.count_nonzero(model.labels != fresh.labels) if same_rows else np.nan,
     }
 

@@ -1,25 +1,15 @@
-"""Loss, silhouette and NMI. The study scores every model itself, off the clock."""
+"""Loss, silhouette and NMI. The study scores every model itself, off the clock.
 
-from contextlib import AbstractContextManager
-from functools import cache
+BLAS gets one thread here: it may round differently with more, and scores must not depend on `jobs`.
+"""
 
 import numpy as np
 from sklearn.metrics import normalized_mutual_info_score
-from threadpoolctl import ThreadpoolController
 
+from ._clock import blas_threads
 from ._workload import Workload
 
 _BLOCK = 512  # rows converted to float64 at a time
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _one_blas_thread() -> AbstractContextManager:
-    # BLAS may round differently with more threads, and scores must not depend on `jobs`.
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def loss(X: np.ndarray, centers: np.ndarray) -> float:
@@ -29,7 +19,7 @@ def loss(X: np.ndarray, centers: np.ndarray) -> float:
     centers = centers - origin
     half_norms = 0.5 * np.square(centers).sum(axis=1)
     total = 0.0
-    with _one_blas_thread():
+    with blas_threads(1):
         for start in range(0, len(X), _BLOCK):
             rows = X[start : start + _BLOCK] - origin
             rows -= centers[np.argmax(rows @ centers.T - half_norms, axis=1)]
@@ -47,7 +37,7 @@ class Silhouette:
         rows /= np.abs(rows).max() or 1.0  # the score ignores the unit, and float32 must hold it
         norms = np.square(rows).sum(axis=1)
         self._distances = np.empty((len(rows), len(rows)), dtype=np.float32)
-        with _one_blas_thread():
+        with blas_threads(1):
             for start in range(0, len(rows), _BLOCK):
                 block, rest = slice(start, start + _BLOCK), slice(start, None)
                 scale = norms[block, None] + norms[rest]
@@ -65,7 +55,7 @@ class Silhouette:
             return np.nan
         members = np.zeros((len(self.sample), len(sizes)), dtype=np.float32)
         members[present, own] = 1
-        with _one_blas_thread():
+        with blas_threads(1):
             sums = (self._distances @ members)[present].astype(np.float64)
         each = np.arange(len(present))
         within = sums[each, own] / np.maximum(sizes[own] - 1, 1)

@@ -1,16 +1,16 @@
 """Which runs a study consists of."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 
 import numpy as np
 
 from . import _experiments
 from ._experiments import REPORT_DELETIONS
-from ._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS, Recipe
+from ._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS, Method, Recipe
 from ._profiles import Profile
 from ._shortcuts import SHORTCUTS
-from ._tables import Row
+from ._tables import COLUMNS, Row
 from ._tasks import Task
 from ._workload import Workload
 
@@ -22,12 +22,14 @@ QUALITY = [
     ("dckmeans", PAPER_ITERATIONS),
 ]
 
+_IN_FULL = ("trajectory", "audit", "quality_after")
+
 # The timed runs by max_iter and method, each with the tables that it fills beside `deletion`.
 BENCHMARKS: dict[int, dict[str, tuple[str, ...]]] = {
     PAPER_ITERATIONS: {
-        "kmeans": ("trajectory", "audit", "quality_after"),
-        "qkmeans": ("trajectory", "audit", "quality_after"),
-        "dckmeans": ("trajectory", "audit", "quality_after"),
+        "kmeans": _IN_FULL,
+        "qkmeans": _IN_FULL,
+        "dckmeans": _IN_FULL,
         "dckmeans_paper": ("trajectory", "audit"),
         "kmeans_refit": ("trajectory",),
         "sklearn_refit": ("trajectory",),
@@ -57,7 +59,9 @@ SWEEPS = [
 SCALING = ["kmeans", "qkmeans", "dckmeans", "bisecting", "gmm", "sklearn_refit"]
 
 
-def plan(profile: Profile, workloads: list[Workload]) -> list[Task]:
+def plan(
+    profile: Profile, workloads: list[Workload], custom: Mapping[str, Method] | None = None
+) -> list[Task]:
     """Every run. Methods alternate within a seed, so that a drift in the machine's speed hits all alike."""
     tasks: list[Task] = []
     for data in workloads:
@@ -67,8 +71,9 @@ def plan(profile: Profile, workloads: list[Workload]) -> list[Task]:
                 f"{data.title} is too small for k={data.k}: deleting one id could leave fewer than "
                 f"{data.k} of its {len(data.X)} rows. Choose a smaller k."
             )
-        for runs in (_untimed, _benchmarks, _sweeps):
-            tasks += runs(data, profile, n_deletions)
+        tasks += _untimed(data, profile, n_deletions, custom or {})
+        tasks += _benchmarks(data, profile, n_deletions, custom or {})
+        tasks += _sweeps(data, profile, n_deletions)
     return tasks + list(_scaling(profile))
 
 
@@ -95,26 +100,33 @@ def _facts(data: Workload, n_deletions: int) -> Row:
     }
 
 
-def _untimed(data: Workload, profile: Profile, n_deletions: int) -> Iterator[Task]:
+def _untimed(
+    data: Workload, profile: Profile, n_deletions: int, custom: Mapping[str, Method]
+) -> Iterator[Task]:
     yield Task(_experiments.describe, (data,), ("datasets",), _facts(data, n_deletions))
     for seed in range(profile.replicates):
-        for method, max_iter in QUALITY:
-            recipe = Recipe(method, max_iter, seed)
+        for method, max_iter in [*QUALITY, *((name, PAPER_ITERATIONS) for name in custom)]:
+            recipe = Recipe(method, max_iter, seed, custom=custom.get(method))
             yield Task(_experiments.quality, (data, recipe, profile), ("quality",), _keys(data, recipe))
         recipe = Recipe("kmeans", DEFAULT_ITERATIONS, seed)
         yield Task(_experiments.convergence, (data, recipe), ("convergence",), _keys(data, recipe))
     count = min(REPORT_DELETIONS, n_deletions)
-    for method, max_iter in AUDITS:
-        recipe = Recipe(method, max_iter, 0)
+    refitting = [name for name, method in custom.items() if method.deletes and method.always_refits]
+    for method, max_iter in [*AUDITS, *((name, PAPER_ITERATIONS) for name in refitting)]:
+        recipe = Recipe(method, max_iter, 0, custom=custom.get(method))
         keys = _keys(data, recipe) | {"n_deletions": count}
         yield Task(_experiments.audit, (data, recipe, count), ("audit",), keys)
 
 
-def _benchmarks(data: Workload, profile: Profile, n_deletions: int) -> Iterator[Task]:
-    for (max_iter, methods), seed in product(BENCHMARKS.items(), range(profile.replicates)):
+def _benchmarks(
+    data: Workload, profile: Profile, n_deletions: int, custom: Mapping[str, Method]
+) -> Iterator[Task]:
+    joining = {name: ("trajectory",) if method.always_refits else _IN_FULL for name, method in custom.items()}
+    benchmarks = BENCHMARKS | {PAPER_ITERATIONS: BENCHMARKS[PAPER_ITERATIONS] | joining}
+    for (max_iter, methods), seed in product(benchmarks.items(), range(profile.replicates)):
         count = min(REPORT_DELETIONS, n_deletions) if max_iter == REPORT_ITERATIONS else n_deletions
         for method, others in methods.items():
-            recipe, tables = Recipe(method, max_iter, seed), ("deletion", *others)
+            recipe, tables = Recipe(method, max_iter, seed, custom=custom.get(method)), ("deletion", *others)
             keys = _keys(data, recipe) | {"n_deletions": count}
             yield Task(_experiments.benchmark, (data, recipe, profile, count, tables), tables, keys, True)
 
@@ -143,3 +155,11 @@ def _scaling(profile: Profile) -> Iterator[Task]:
             keys |= {"method": method, "max_iter": PAPER_ITERATIONS, "seed": seed}
             arguments = (tuple(shape.values()), method, seed, profile)
             yield Task(_experiments.scaling, arguments, ("scaling",), keys, True)
+
+
+def sharing_runs(tasks: list[Task], tables: Iterable[str]) -> list[str]:
+    """These tables, and all that must change with them because one run fills several."""
+    found = set(tables)
+    while more := {name for task in tasks if found & set(task.tables) for name in task.tables} - found:
+        found |= more
+    return [name for name in COLUMNS if name in found]

@@ -45,6 +45,11 @@ class Profile:
                 raise ValueError(f"A profile's {field} must be positive, not {value}.")
 
 
+def table_of_setting(field: str) -> str | None:
+    """The one table that a field of `Profile` affects, or None if it affects several."""
+    return {"sweep": "sweep", "scaling": "scaling"}.get(field.partition("_")[0])
+
+
 PROFILES = {
     "quick": Profile(
         name="quick",

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from .._files import write_atomically
-from ._tables import Row, from_csv, to_csv
+from ._manifest import code_hash, differences, machine
+from ._tables import from_csv, to_csv, with_newer_columns
 from ._tasks import Finished
 
 _MANIFEST_PARTS = {"settings": dict, "tables": dict, "seconds": dict, "code": str}
@@ -37,6 +39,13 @@ def _write(path: Path, content: bytes) -> None:
             f"Could not write {path}: {error.strerror}. "
             "Finished runs are kept, so fix this and run again to resume."
         ) from error
+
+
+def _other_load(runs: list[Finished]) -> float:
+    """The share of the machine that other programs used during the timed runs."""
+    seconds = sum(run.seconds for run in runs if run.others_seconds is not None)
+    others = sum(run.others_seconds or 0.0 for run in runs)
+    return round(min(max(others / seconds, 0.0), 1.0), 3) if seconds else 0.0
 
 
 class Store:
@@ -62,8 +71,7 @@ class Store:
     def require(self, conditions: dict[str, Any]) -> None:
         """Refuse a folder that holds results from other conditions."""
         if self.is_started():
-            manifest = self.manifest()
-            differing = [key for key, value in conditions.items() if manifest.get(key) != value]
+            differing = differences(self.manifest(), conditions)
             problem = f"differ in {', '.join(differing)}" if differing else ""
         else:
             problem = "have no manifest" if self._runs.exists() or any(self.folder.glob("*.csv")) else ""
@@ -86,7 +94,8 @@ class Store:
         with lock:
             self.require(conditions)
             if not self.is_started():
-                _write(self._manifest_path, _to_json(conditions | {"tables": {}, "seconds": {}}))
+                progress = {"code": code_hash(), "tables": {}, "seconds": {}, "provenance": {}}
+                _write(self._manifest_path, _to_json(conditions | progress))
             yield
 
     def has_run(self, name: str) -> bool:
@@ -109,11 +118,17 @@ class Store:
         listed = self.is_started() and table in self.manifest()["tables"]
         return listed and (self.folder / f"{table}.csv").exists()
 
-    def write_table(self, table: str, rows: list[Row], seconds: float) -> None:
+    def write_table(self, table: str, runs: list[Finished], revised: dict[str, Any] | None = None) -> None:
+        """Assemble a table. One that is measured again brings the `revised` parts of the manifest."""
+        rows = [row for run in runs for row in run.rows[table]]
         # The hash goes first, so that an interruption leaves the table missing, not seemingly damaged.
         content, manifest = to_csv(table, rows), self.manifest()
+        for part, values in (revised or {}).items():
+            manifest[part] = manifest.get(part, {}) | values
         manifest["tables"][table] = _sha256(content)
-        manifest["seconds"][table] = round(seconds, 1)
+        manifest["seconds"][table] = round(sum(run.seconds for run in runs), 1)
+        origin = {"date": date.today().isoformat(), "again": bool(revised), "other_load": _other_load(runs)}
+        manifest.setdefault("provenance", {})[table] = origin | machine()
         _write(self._manifest_path, _to_json(manifest))
         _write(self.folder / f"{table}.csv", content)
 
@@ -127,4 +142,4 @@ class Store:
                 "Delete it, and it is rebuilt from the finished runs" if self._runs.exists() else "Restore it"
             )
             raise ValueError(f"{path} is damaged or was edited: its hash is not the manifest's. {remedy}.")
-        return from_csv(content)
+        return with_newer_columns(table, from_csv(content))

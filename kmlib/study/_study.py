@@ -1,26 +1,31 @@
 """The study: measure once, read many times."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
-from .. import datasets
 from .._resources import data_dir
+from ._behaviour import fingerprints
 from ._experiments import generated
-from ._manifest import conditions, profile_of
+from ._manifest import machine, profile_of, subject
+from ._methods import Method, check_methods
 from ._metrics import release_distances
-from ._plan import plan
-from ._profiles import PROFILES, Profile
+from ._plan import plan, sharing_runs
+from ._profiles import PROFILES, Profile, table_of_setting
+from ._requests import Order, check_order
+from ._sources import Source
 from ._store import Store
-from ._tables import EXPERIMENTS
+from ._tables import COLUMNS
 from ._tasks import Finished, Task, run_all
-from ._workload import Workload
+
+_BUSY_FROM = 0.15  # share of the machine; an idle desktop stays well below it
 
 
 class Study:
@@ -31,8 +36,11 @@ class Study:
     profile : "quick", "paper" or a `Profile`.
     out_dir : results are measured into its `results` folder, and resumed from there.
         With None, the committed results of the paper profile are read and nothing is written.
-    data, k, label, id, scale : a table to study in place of the profile's data sets,
-        as for `kmlib.datasets.read_table`.
+    data : a file, DataFrame or array to study in place of the profile's data sets.
+    k, label, id, scale, columns, exclude, missing : how to read `data`, as for `kmlib.datasets.read_table`.
+    methods : your own methods by name, each a `Method`. They join quality, timing and the audit.
+    requests : the order in which ids are erased: "uniform", "outliers" (farthest first), "cluster" (one
+        cluster's rows first), "seeds", or a function of (X, ids, seed) that returns ids.
     jobs : processes for the untimed runs; -1 means one for each core.
     scheduler : address of a Dask scheduler for the untimed runs, in place of `jobs`.
     """
@@ -42,11 +50,16 @@ class Study:
         profile: str | Profile = "paper",
         out_dir: str | os.PathLike | None = None,
         *,
-        data: str | os.PathLike | None = None,
+        data: Any = None,
         k: int | None = None,
         label: str | None = None,
         id: str | None = None,
         scale: str = "minmax",
+        columns: Sequence[str | int] | None = None,
+        exclude: Sequence[str | int] | None = None,
+        missing: str | None = None,
+        methods: Mapping[str, Method] | None = None,
+        requests: Order = "uniform",
         jobs: int = 1,
         scheduler: str | None = None,
     ) -> None:
@@ -54,23 +67,24 @@ class Study:
             if profile not in PROFILES:
                 raise ValueError(f"Unknown profile {profile!r}. Choose {' or '.join(PROFILES)}.")
             profile = PROFILES[profile]
-        if data is None and (k, label, id, scale) != (None, None, None, "minmax"):
-            raise ValueError("k, label, id and scale describe your own table, so they need data as well.")
-        if out_dir is None and (data is not None or profile != PROFILES["paper"]):
+        self._methods, self._order = check_methods(methods), check_order(requests)
+        options = {"k": k, "label": label, "id": id, "scale": scale}
+        options |= {"columns": columns, "exclude": exclude, "missing": missing}
+        self._source = Source(profile.datasets, data, options, self._order)
+        customised = data is not None or self._methods or requests != "uniform"
+        if out_dir is None and (customised or profile != PROFILES["paper"]):
             raise ValueError(
-                "Only the paper profile on its own data is committed. Give an out_dir to measure."
+                "Only the paper profile with its own data, methods and requests is committed. "
+                "Give an out_dir to measure."
             )
-        if not isinstance(jobs, int) or (jobs < 1 and jobs != -1):
+        if not isinstance(jobs, Integral) or (jobs < 1 and jobs != -1):
             raise ValueError(f"jobs must be a positive whole number, or -1 for every core, not {jobs!r}.")
         if scheduler is not None and jobs != 1:
             raise ValueError("Give either jobs or a scheduler, not both.")
         self._profile = profile if data is None else replace(profile, datasets=("own",))
         self.out_dir = None if out_dir is None else Path(out_dir)
         self._store = Store((self.out_dir or data_dir()) / "results")
-        self._data = None if data is None else Path(data)
-        self._table_options: dict[str, Any] = {"k": k, "label": label, "id": id, "scale": scale}
-        self._dtype = "float64" if scale == "none" else "float32"  # unscaled values may not fit float32
-        self._jobs, self._scheduler = jobs, scheduler
+        self._jobs, self._scheduler = int(jobs), scheduler
 
     @classmethod
     def read(cls, folder: str | os.PathLike) -> "Study":
@@ -91,62 +105,118 @@ class Study:
             self._complete([], progress=False)
         return self._store.manifest()
 
-    def results(self, name: str) -> pd.DataFrame:
-        """One of `EXPERIMENTS`, after measuring whatever it still lacks."""
-        if name not in EXPERIMENTS:
-            raise ValueError(f"Unknown experiment {name!r}. Choose from {', '.join(EXPERIMENTS)}.")
+    @property
+    def experiments(self) -> tuple[str, ...]:
+        """The names of the tables that this study has, or will measure when asked."""
         if self.out_dir:
+            return tuple(name for name in COLUMNS if any(name in task.tables for task in self._tasks))
+        return tuple(name for name in COLUMNS if name in self.manifest["tables"])
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The label of each method that was given in `methods`, by name."""
+        return {name: method["label"] for name, method in self.manifest.get("methods", {}).items()}
+
+    @property
+    def requests(self) -> str:
+        """The name of the order in which ids were erased."""
+        return self.manifest.get("requests", {"name": "uniform"})["name"]
+
+    @property
+    def busy(self) -> bool:
+        """Whether other programs used enough of the machine to disturb the times of some table."""
+        return any(
+            table["other_load"] >= _BUSY_FROM for table in self.manifest.get("provenance", {}).values()
+        )
+
+    def results(self, name: str) -> pd.DataFrame:
+        """One of `experiments`, after measuring whatever it still lacks."""
+        _check_names([name])
+        if self.out_dir and name in self.experiments:
             self._complete([name], progress=False)
+        elif self.out_dir:
+            raise FileNotFoundError(f"This study has no {name}: its profile or its data leave that out.")
         return self._store.read_table(name)
 
     def measure_all(self, progress: bool = True) -> None:
         """Measure whatever is missing, and check every table."""
         if self.out_dir:
-            self._complete(EXPERIMENTS, progress)
-        for name in EXPERIMENTS:
+            self._complete(self.experiments, progress)
+        for name in self._promised():
             self._store.read_table(name)
 
+    def stale(self) -> list[str]:
+        """The stored tables that today's code would fill otherwise, times aside. Needs no data."""
+        stored = self._store.manifest().get("behaviour", {})
+        return [name for name, digest in fingerprints(self._promised()).items() if stored.get(name) != digest]
+
+    def measure_again(self, *names: str, progress: bool = True) -> list[str]:
+        """Measure tables anew, with those that share their runs, and keep the rest. Returns all that changed.
+
+        The code, the machine and those experiments' own settings may differ from the first time.
+        """
+        _check_names(names)
+        if not self.out_dir:
+            raise ValueError("Stored results are never written to. Give an out_dir to measure again.")
+        if absent := [name for name in names if name not in self.experiments]:
+            raise ValueError(f"This study has no {absent[0]}: its profile or its data leave that out.")
+        tables, settings = sharing_runs(self._tasks, names), self._subject["settings"]
+        revised = {field: value for field, value in settings.items() if table_of_setting(field) in tables}
+        kept = self._store.manifest()["settings"]
+        unchanged = self._subject | {
+            "settings": settings | {key: kept[key] for key in revised if key in kept}
+        }
+        with self._store.writing(unchanged):
+            self._run(self._sources_of(tables), progress, resume=False)
+            for table in tables:
+                own = {field: value for field, value in revised.items() if table_of_setting(field) == table}
+                changes = {"settings": own, "behaviour": fingerprints([table])}
+                self._store.write_table(table, self._runs_of(table), changes)
+        return tables
+
+    def _promised(self) -> list[str]:
+        """The tables of a finished run. A manifest from before the fingerprints lists only those."""
+        manifest = self._store.manifest()
+        return list(manifest.get("behaviour", {}) | manifest["tables"])
+
     @cached_property
-    def _workloads(self) -> list[Workload]:
-        if self._data is None:
-            return [Workload.of(datasets.load_dataset(name)) for name in self._profile.datasets]
-        table = datasets.read_table(self._data, **self._table_options)
-        return [Workload.of(table.dataset, self._dtype, table.notes)]
+    def _tasks(self) -> list[Task]:
+        return plan(self._profile, self._source.workloads, self._methods)
+
+    @cached_property
+    def _subject(self) -> dict[str, Any]:
+        source = self._source
+        digests = {data.name: data.digest for data in source.workloads}
+        return subject(self._profile, digests, source.own_table, source.dtype, self._methods, self._order)
 
     @cached_property
     def _conditions(self) -> dict[str, Any]:
-        own_table = None
-        if self._data is not None:
-            (table,) = self._workloads
-            own_table = self._table_options | {
-                "file": table.title,
-                "k": int(table.k),
-                "notes": [*table.notes],
-            }
-        digests = {data.name: data.digest for data in self._workloads}
-        return conditions(self._profile, digests, own_table, self._dtype)
+        return self._subject | {"behaviour": fingerprints(self.experiments)} | machine()
+
+    def _sources_of(self, tables: Sequence[str]) -> list[Task]:
+        return [task for task in self._tasks if set(tables).intersection(task.tables)]
+
+    def _runs_of(self, table: str) -> list[Finished]:
+        return [self._store.read_run(task.name) for task in self._sources_of([table])]
 
     def _complete(self, tables: Sequence[str], progress: bool) -> None:
         store = self._store
         store.require(self._conditions)
         if store.is_started() and all(map(store.has_table, tables)):
             return
-        tasks = plan(self._profile, self._workloads)
+        self._source.check_requests(self._profile)
         with store.writing(self._conditions):
-            missing = {table for table in tables if not store.has_table(table)}
-            self._run([task for task in tasks if missing.intersection(task.tables)], progress)
+            self._run(self._sources_of([table for table in tables if not store.has_table(table)]), progress)
             # A run can fill several tables, so more than those asked for may now be complete.
-            for table in EXPERIMENTS:
-                sources = [task for task in tasks if table in task.tables]
-                if not store.has_table(table) and all(store.has_run(task.name) for task in sources):
-                    runs = [store.read_run(task.name) for task in sources]
-                    rows = [row for run in runs for row in run.rows[table]]
-                    store.write_table(table, rows, sum(run.seconds for run in runs))
+            for table in self.experiments:
+                finished = (store.has_run(task.name) for task in self._sources_of([table]))
+                if not store.has_table(table) and all(finished):
+                    store.write_table(table, self._runs_of(table))
 
-    def _run(self, tasks: list[Task], progress: bool) -> None:
+    def _run(self, tasks: list[Task], progress: bool, resume: bool = True) -> None:
         pending = []
         for task in tasks:
-            if self._store.has_run(task.name):
+            if resume and self._store.has_run(task.name):
                 self._store.read_run(task.name)  # report damage now, not after hours of measuring
             else:
                 pending.append(task)
@@ -165,3 +235,9 @@ class Study:
             finally:
                 release_distances()
                 generated.cache_clear()
+
+
+def _check_names(names: Sequence[str]) -> None:
+    for name in names:
+        if name not in COLUMNS:
+            raise ValueError(f"Unknown experiment {name!r}. Choose from {', '.join(COLUMNS)}.")

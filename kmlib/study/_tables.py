@@ -24,7 +24,7 @@ COLUMNS = {
         "deletion": f"{_RUN} {_COST} seeds_deleted rechecked n_iter",
         "trajectory": f"{_RUN} n_deletions amortized_seconds projected",
         "quality_after": f"{_RUN} n_deletions {_SCORES}",
-        "audit": f"{_RUN} shortcut n_deletions n_requests centers_equal labels_equal exact "
+        "audit": f"{_RUN} shortcut refitted n_deletions n_requests centers_equal labels_equal exact "
         "max_center_difference labels_differing",
         "sweep": f"{_RUN} parameter value factor weight_leaves heuristic loss nmi {_COST} "
         "paper_amortized_seconds",
@@ -36,7 +36,7 @@ EXPERIMENTS = tuple(COLUMNS)
 _TEXT = {"dataset", "title", "kind", "method", "class_sizes", "digest", "notes", "parameter", "axis"}
 _TEXT |= {"warning", "error"}
 _FLAGS = {"labelled", "converged", "projected", "shortcut", "weight_leaves", "heuristic"}
-_FLAGS |= {"centers_equal", "labels_equal", "exact"}
+_FLAGS |= {"centers_equal", "labels_equal", "exact", "refitted"}
 
 # A spreadsheet runs a cell that starts like a formula, and titles are users' file names.
 _NEEDS_APOSTROPHE = tuple("=+-@\t'")
@@ -67,3 +67,10 @@ def from_csv(content: bytes) -> pd.DataFrame:
     # Typed by column, not guessed: a title such as "NA" stays text, and every float comes back exactly.
     cells = pd.read_csv(io.BytesIO(content), dtype=str, na_filter=False)
     return pd.DataFrame({column: [_value(text, column) for text in cells[column]] for column in cells})
+
+
+def with_newer_columns(table: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """A table from an earlier release, in today's form. What was not measured then is NaN."""
+    if table == "audit" and "refitted" not in frame:
+        frame = frame.assign(refitted=frame["method"].isin(["bisecting", "gmm"]))
+    return frame.reindex(columns=COLUMNS[table])

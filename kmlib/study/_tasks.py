@@ -5,13 +5,15 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import joblib
 import numba
+import psutil
 from threadpoolctl import threadpool_limits
 
+from ._clock import timed
 from ._manifest import code_hash
 from ._tables import Row, Rows
 
@@ -55,26 +57,37 @@ class Finished:
     name: str
     rows: Rows
     seconds: float
+    others_seconds: float | None = None  # of a timed run: how long each core worked for other programs
 
 
-def execute(task: Task, expected_code: str) -> Finished:
+def _others_cpu_seconds() -> float:
+    """A counter of the processor time that went to other programs, other virtual machines included."""
+    times = psutil.cpu_times()
+    return sum(getattr(times, kind, 0.0) for kind in ("user", "nice", "system", "steal")) - process_time()
+
+
+def outcome_of(task: Task) -> Rows:
     """Make the run. If it fails, each of its tables gets one row with the reason."""
-    if code_hash() != expected_code:
-        raise ValueError("A worker has another version of kmlib. Install the same one on every worker.")
     with _ONE_AT_A_TIME, warnings.catch_warnings(record=True, action="always") as caught:
-        start = perf_counter()
         try:
             rows, error = task.function(*task.arguments), ""
         except Exception as failure:
             rows, error = {table: [{}] for table in task.tables}, f"{type(failure).__name__}: {failure}"
-        seconds = perf_counter() - start
     # Other categories are about the process, such as compiling, and would differ on resuming.
     warned = {
         str(each.message) for each in caught or () if issubclass(each.category, (UserWarning, RuntimeWarning))
     }
     remarks = {"warning": " ".join(" ".join(sorted(warned)).split()), "error": " ".join(error.split())}
-    labelled = {table: [task.keys | row | remarks for row in rows[table]] for table in task.tables}
-    return Finished(task.name, labelled, seconds)
+    return {table: [task.keys | row | remarks for row in rows[table]] for table in task.tables}
+
+
+def execute(task: Task, expected_code: str) -> Finished:
+    if code_hash() != expected_code:
+        raise ValueError("A worker has another version of kmlib. Install the same one on every worker.")
+    before = _others_cpu_seconds()
+    rows, seconds = timed(outcome_of, task)
+    others = (_others_cpu_seconds() - before) / (psutil.cpu_count() or 1)
+    return Finished(task.name, rows, seconds, others if task.timed else None)
 
 
 def run_all(tasks: list[Task], jobs: int, scheduler: str | None, keep: Callable[[Finished], None]) -> None:

@@ -1,19 +1,28 @@
-"""The clock: one fit and a stream of requests, and the figures that follow from their times."""
+"""One fit and a stream of requests on the clock, and the figures that follow from their times."""
 
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import inf
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from ._methods import METHODS, Recipe
+from ._clock import (
+    answer_request,
+    better_blas_threads,
+    blas_threads,
+    last_step,
+    projected_total,
+    settle,
+    timed,
+)
+from ._methods import PAPER_ITERATIONS, Recipe
 from ._workload import Workload
 
 MAX_TIMED_REFITS = 10
+_RACE_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,7 @@ class Snapshot:
 
     @classmethod
     def of(cls, model: Any) -> "Snapshot":
-        return cls(np.array(model.cluster_centers_), np.array(model.labels_))
+        return cls(np.array(last_step(model).cluster_centers_), np.array(last_step(model).labels_))
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Run:
     """A timed fit and the requests after it. `snapshots` is keyed by the number of requests answered."""
 
     fit_seconds: float
-    n_iter: int
+    n_iter: float
     converged: bool
     always_refits: bool
     snapshots: dict[int, Snapshot]
@@ -53,10 +62,8 @@ class Run:
     def summary(self, n_deletions: int) -> dict[str, Any]:
         """The cost of the fit and the first `n_deletions` requests, projecting those not timed."""
         timed = self.requests[:n_deletions]
-        seconds = np.array([request.seconds for request in timed])
-        # The first request may build the deletion state, a cost that does not recur.
-        recurring = seconds if self.always_refits or len(timed) == 1 else seconds[1:]
-        total = self.fit_seconds + seconds.sum() + (n_deletions - len(timed)) * recurring.mean()
+        seconds = [request.seconds for request in timed]
+        total = projected_total(seconds, n_deletions, first_recurs=self.always_refits)
         outcomes = [request.outcome for request in timed]
         rechecked = [request.rechecked for request in timed if request.rechecked is not None]
         return {
@@ -64,7 +71,7 @@ class Run:
             "n_timed": len(timed),
             "projected": self.priced or len(timed) < n_deletions,
             "fit_seconds": self.fit_seconds,
-            "amortized_seconds": total / n_deletions,
+            "amortized_seconds": (self.fit_seconds + total) / n_deletions,
             "median_seconds": np.median(seconds),
             "p99_seconds": np.quantile(seconds, 0.99),
             "unchanged": outcomes.count("unchanged"),
@@ -87,10 +94,13 @@ class Run:
 
 
 def timed_fit(data: Workload, recipe: Recipe, kept: np.ndarray | None = None) -> tuple[Any, float]:
-    fit = recipe.prepare(data, kept)
-    start = perf_counter()
-    model = fit()
-    return model, perf_counter() - start
+    return timed(recipe.prepare(data, kept))
+
+
+def progress_of(model: Any) -> dict[str, Any]:
+    """How far a fit went. A researcher's own method need not say."""
+    step = last_step(model)
+    return {"n_iter": getattr(step, "n_iter_", np.nan), "converged": bool(getattr(step, "converged_", False))}
 
 
 def _seed_ids(model: Any) -> list:
@@ -98,10 +108,7 @@ def _seed_ids(model: Any) -> list:
 
 
 def _timed_delete(model: Any, id_: Any, seed_ids: list) -> Request:
-    start = perf_counter()
-    outcome = model.delete(id_).outcome
-    _ = model.cluster_centers_  # the protocol wants a usable model after every request
-    seconds = perf_counter() - start
+    outcome, seconds = timed(answer_request, model, id_)
     rechecked = None if outcome == "refit" else getattr(model, "n_rechecked_", None)
     return Request(seconds, outcome, id_ in seed_ids, rechecked)
 
@@ -115,11 +122,22 @@ def time_run(
     snapshots: Collection[int] = (),
 ) -> Run:
     """Fit, then erase `ids` one at a time until they or the time allowed run out."""
-    method = METHODS[recipe.method]
-    _warm_up(data, recipe)
+    key = recipe.method, recipe.spec, data.key
+    if key not in _blas_threads:
+        _warm_up(data, recipe)
+        _blas_threads[key] = _best_blas_threads(data, recipe, allowed_seconds)
+    with blas_threads(_blas_threads[key]):
+        settle()
+        return _time_run(data, recipe, ids, allowed_seconds, snapshots)
+
+
+def _time_run(
+    data: Workload, recipe: Recipe, ids: list, allowed_seconds: float, snapshots: Collection[int]
+) -> Run:
+    method = recipe.spec
     model, fit_seconds = timed_fit(data, recipe)
-    converged = bool(getattr(model, "converged_", False))
-    run = Run(fit_seconds, int(model.n_iter_), converged, method.always_refits, {0: Snapshot.of(model)})
+    fitted = {0: Snapshot.of(model)}
+    run = Run(fit_seconds, **progress_of(model), always_refits=method.always_refits, snapshots=fitted)
     if method.always_refits and fit_seconds >= allowed_seconds:
         run.requests.append(Request(fit_seconds, "refit"))  # a refit is this fit with one id less
         return run
@@ -134,30 +152,38 @@ def time_run(
         else:
             request = Request(timed_fit(data, recipe, data.without(ids[:count]))[1], "refit")
         run.requests.append(request)
-        if count in snapshots:
-            run.snapshots[count] = Snapshot.of(model)
         if method.always_refits or count > 1:  # building the deletion state is not held against a run
             spent += request.seconds
-        if spent >= allowed_seconds:
+        out_of_time = spent >= allowed_seconds
+        if count in snapshots or (out_of_time and snapshots):
+            run.snapshots[count] = Snapshot.of(model)
+        if out_of_time:
             break
     return run
 
 
-_warm: set[tuple] = set()
+_blas_threads: dict[tuple, int | None] = {}  # for each method and data set that has been warmed up
+
+
+def _best_blas_threads(data: Workload, recipe: Recipe, allowed_seconds: float) -> int | None:
+    if not recipe.spec.peer:
+        return None
+    # BLAS threads matter in and just after the seeding, so a short run shows which setting is better.
+    short = replace(recipe, max_iter=min(recipe.max_iter, PAPER_ITERATIONS))
+    return better_blas_threads(short.prepare(data), min(allowed_seconds, _RACE_SECONDS))
 
 
 def _warm_up(data: Workload, recipe: Recipe) -> None:
     """Compile and load the method's code, its deletion paths included, on a part of the rows."""
-    if (recipe.method, data.key) in _warm:
-        return
-    _warm.add((recipe.method, data.key))
-    method = METHODS[recipe.method]
+    method = recipe.spec
     part = np.arange(len(data.X)) < max(2_000 if method.always_refits else 20_000, 2 * data.k)
     ids = np.unique(data.ids[part]).tolist()
     # Whatever is wrong with the data shows again in the timed run, which records it.
     with warnings.catch_warnings(action="ignore"), suppress(ValueError):
         model = replace(recipe, max_iter=2).fit(data, part)
         if method.deletes and not method.always_refits:
-            for request in [*ids[:20], ids[20 : len(ids) // 2]]:
-                model.delete(request)
-            model.delete(_seed_ids(model)[-1:])
+            batches = [] if recipe.custom else [ids[20 : len(ids) // 2]]
+            for request in [*ids[: min(20, len(ids) // 2)], *batches]:
+                answer_request(model, request)
+            for seed_id in _seed_ids(model)[-1:]:
+                answer_request(model, seed_id)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..datasets import Dataset
+from ._requests import Order, stream
 
-# Separate streams of RandomState, which NumPy keeps the same in every release.
-_REQUESTS, _WEIGHTS = 1, 2
+_WEIGHTS = 2  # a stream of RandomState, apart from that of the requests
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,8 @@ class Workload:
     y: np.ndarray | None = field(repr=False)
     ids: np.ndarray = field(repr=False)
     notes: tuple[str, ...] = ()
+    order: Order = "uniform"
+    _streams: dict[int, list] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, dataset: Dataset, dtype: str = "float32", notes: tuple[str, ...] = ()) -> "Workload":
@@ -44,8 +46,10 @@ class Workload:
         return min(wanted, max(1, len(sizes) // 5), safe)
 
     def requests(self, seed: int, count: int) -> list:
-        """Ids to erase, uniform without replacement. A shorter stream is the start of a longer one."""
-        return np.random.RandomState([seed, _REQUESTS]).permutation(np.unique(self.ids))[:count].tolist()
+        """Ids to erase, the same for every method. A shorter stream is the start of a longer one."""
+        if len(self._streams.get(seed, ())) < count:
+            self._streams[seed] = stream(self.order, self.X, self.ids, self.k, seed, count)
+        return self._streams[seed][:count]
 
     def weights(self, seed: int) -> np.ndarray:
         """A weight in (0, 1] for each row, which the row keeps when others are deleted."""

@@ -7,8 +7,11 @@ import nbformat
 import pytest
 from toy_project import contents, write_notebook
 
-from kmlib.pipeline import _ledger, run_report
-from kmlib.pipeline._publish import publish
+from kmlib.pipeline import _ledger, _publish, render_results, run_report
+
+
+def publish(run):
+    return _publish.publish(run, run / "results")
 
 
 def test_publishing_replaces_notebooks_figures_and_results(run, checkout):
@@ -55,7 +58,10 @@ def test_an_unfinished_or_absent_run_is_refused(run, checkout, tmp_path):
     assert_refused(tmp_path / "nowhere", checkout, "no finished run")
 
 
-@pytest.mark.parametrize("change", [{"profile": "quick"}, {"own_table": {"file": "customers.csv"}}])
+@pytest.mark.parametrize(
+    "change",
+    [{"profile": "quick"}, {"own_table": {"file": "customers.csv"}}, {"requests": {"name": "seeds"}}],
+)
 def test_another_study_is_refused(run, checkout, change):
     manifest = run / "results" / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
@@ -91,3 +97,20 @@ def test_an_output_with_a_path_of_this_machine_is_refused(run, checkout):
     write_notebook(checkout, "01_second", "print('Wrote', out_dir)")
     run_report("paper", run, progress=False)
     assert_refused(run, checkout, "01_second.ipynb holds the path")
+
+
+def test_stale_results_are_refused(run, checkout):
+    manifest = run / "results" / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"behaviour": {"datasets": "other"}}))
+    assert_refused(run, checkout, "no longer gives the datasets")
+
+
+def test_an_edited_plot_is_republished_from_the_committed_results(run, checkout, tmp_path):
+    publish(run)
+    measured = contents(checkout / "data")
+    write_notebook(checkout, "01_second", "draw('recoloured')")
+    _publish.publish(render_results(None, tmp_path / "again", progress=False).parent, None)
+    assert sorted(contents(checkout / "figures")) == ["first.png", "recoloured.png"]
+    assert contents(checkout / "data") == measured
+    with pytest.raises(ValueError, match="holds the report of other results"):
+        render_results(None, run)

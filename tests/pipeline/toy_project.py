@@ -8,8 +8,9 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from kmlib import _resources
 from kmlib.pipeline import _run
+from kmlib.study import Study
 
-NAMES = ["profile", "out_dir", "data", "k", "label", "id", "scale"]
+NAMES = ["results", "out_dir"]
 PARAMETERS = "\n".join(f"{name} = None" for name in NAMES)
 # Each execution adds a line to a file, which lets a test see which notebooks ran.
 SETUP = """from pathlib import Path
@@ -22,6 +23,8 @@ def draw(name):
 
 
 class InstantStudy:
+    read = Study.read
+
     def __init__(self, profile, out_dir, data, **_):
         self.results = Path(out_dir, "results")
         self.manifest = {"profile": profile, "own_table": data and {"file": Path(data).name}}

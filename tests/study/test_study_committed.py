@@ -13,10 +13,15 @@ from kmlib.study import EXPERIMENTS, PROFILES, Study
 def test_the_committed_results_are_a_whole_run_of_the_paper_profile():
     study = Study()
     assert study.profile == PROFILES["paper"]
-    for table in EXPERIMENTS:
+    assert {*EXPERIMENTS} <= {*study.experiments}
+    for table in study.experiments:
         assert set(study.results(table)["error"]) == {""}
     audit = study.results("audit")
     assert (audit["exact"] != audit["shortcut"]).all()
+
+
+def test_the_committed_results_are_not_stale():
+    assert Study().stale() == [], 'Measure these again: make measure ARGS="--again TABLE", then make publish.'
 
 
 def test_every_cell_that_the_report_left_empty_is_measured():

@@ -12,8 +12,8 @@ from study_support import TINY, blobs, workload, write_table
 
 from kmlib import DCKMeans, KMeans, QKMeans
 from kmlib.datasets import load_dataset
-from kmlib.study import EXPERIMENTS, PROFILES, SHORTCUTS, Study, _experiments, _methods, _plan
-from kmlib.study._methods import Method, Recipe
+from kmlib.study import EXPERIMENTS, PROFILES, SHORTCUTS, Study, _experiments, _plan
+from kmlib.study._methods import Method
 from kmlib.study._tables import COLUMNS
 from kmlib.study._timing import Snapshot
 from kmlib.study._workload import Workload
@@ -110,18 +110,9 @@ def test_the_audit_passes_every_estimator_and_catches_every_shortcut(measured):
     honest, wrong = audit.query("not shortcut"), audit.query("shortcut")
     assert set(honest["method"]) >= {"kmeans", "qkmeans", "dckmeans", "bisecting", "gmm", "weighted"}
     assert honest["exact"].all() and (honest["max_center_difference"] == 0).all()
+    assert set(honest.query("refitted")["method"]) == {"bisecting", "gmm"}
     assert set(wrong["method"]) == set(SHORTCUTS)
     assert not wrong["exact"].any() and (wrong["max_center_difference"] > 0).all()
-
-
-def test_the_audit_of_a_timed_run_catches_a_model_that_keeps_its_centres(monkeypatch):
-    class Stubborn(KMeans):
-        def delete(self, ids):
-            return KMeans(3, random_state=0).fit(blobs()[0]).delete(0)
-
-    monkeypatch.setitem(_methods.METHODS, "stubborn", Method(Stubborn))
-    rows = _experiments.benchmark(workload(), Recipe("stubborn", 10, 0), TINY, 3, ("deletion", "audit"))
-    assert [(row["n_deletions"], row["centers_equal"]) for row in rows["audit"]] == [(1, False), (3, False)]
 
 
 def test_the_audit_sees_one_bit_and_one_label():
@@ -163,14 +154,16 @@ def test_scaling_varies_one_axis_at_a_time(measured):
     assert set(scaling["kind"]) == {"synthetic"}
 
 
-def test_a_failed_run_is_a_row_with_its_reason(tmp_path, monkeypatch):
+def test_a_failed_run_is_a_row_with_its_reason(tmp_path):
     def singular(*arguments, **parameters):
         raise np.linalg.LinAlgError("singular\nmatrix")
 
-    monkeypatch.setitem(_methods.METHODS, "gmm", Method(singular, always_refits=True))
-    quality = Study(TINY, tmp_path, data=write_table(tmp_path / "t.csv"), k=3).results("quality")
+    methods = {"frail": Method(singular, always_refits=True)}
+    quality = Study(TINY, tmp_path, data=write_table(tmp_path / "t.csv"), k=3, methods=methods).results(
+        "quality"
+    )
     failed = one(quality, "error != ''")
-    assert (failed.method, failed.error, failed.converged) == ("gmm", "LinAlgError: singular matrix", False)
+    assert (failed.method, failed.error, failed.converged) == ("frail", "LinAlgError: singular matrix", False)
     assert quality["loss"].isna().sum() == 1
 
 
@@ -204,15 +197,3 @@ def test_a_table_that_allows_no_deletion_is_refused_before_anything_is_written(t
     with pytest.raises(ValueError, match="too small for k=5"):
         Study(TINY, tmp_path / "out", data=write_table(tmp_path / "t.csv", 5), k=5).measure_all()
     assert not (tmp_path / "out").exists()
-
-
-def test_the_manuals_example_of_a_new_method_works(tmp_path, monkeypatch):
-    (entry,) = re.findall(
-        r'"minibatch": (Method\(.*\)),', (DOCS / "extending.md").read_text(encoding="utf-8")
-    )
-    monkeypatch.setitem(_methods.METHODS, "minibatch", eval(entry, vars(_methods)))
-    monkeypatch.setattr(_plan, "QUALITY", [("minibatch", 10)])
-    monkeypatch.setattr(_plan, "BENCHMARKS", {10: {"minibatch": ("trajectory",)}})
-    study = Study(TINY, tmp_path)
-    assert one(study.results("quality"), "method == 'minibatch'").nmi > 0.5
-    assert one(study.results("trajectory"), "n_deletions == 12").amortized_seconds > 0

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import stat
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +13,6 @@ import pytest
 from filelock import FileLock
 from study_support import TINY, assert_same_untimed_results, files, write_table
 
-import kmlib
 from kmlib.datasets import MissingDatasetError
 from kmlib.study import Study, _manifest, _study
 
@@ -43,7 +43,8 @@ import os, sys
 from study_support import TINY
 from kmlib.study import Study
 writes = iter(range(20))
-os.fsync = lambda file: next(writes, None) is None and os._exit(9)
+replace = os.replace
+os.replace = lambda *paths: os._exit(9) if next(writes, None) is None else replace(*paths)
 Study(TINY, sys.argv[1]).measure_all(progress=False)
 """
 
@@ -64,7 +65,7 @@ def test_a_full_disk_at_any_write_is_reported_and_spoils_nothing(tmp_path, measu
     room = iter(range(writes_that_fit))
 
     def fsync(file):
-        if next(room, None) is None:
+        if stat.S_ISREG(os.fstat(file).st_mode) and next(room, None) is None:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with pytest.MonkeyPatch.context() as patch:
@@ -113,10 +114,10 @@ def test_results_without_a_manifest_are_not_adopted(folder):
         Study(TINY, folder).results("quality")
 
 
-@pytest.mark.parametrize("change", ["settings", "code", "processor", "versions"])
+@pytest.mark.parametrize("change", ["settings", "processor", "versions"])
 def test_results_from_other_conditions_are_refused_and_kept(folder, monkeypatch, change):
     before = files(folder)
-    source = {"code": "code_hash", "processor": "_processor", "versions": "version"}
+    source = {"processor": "_processor", "versions": "version"}
     if change in source:
         monkeypatch.setattr(_manifest, source[change], lambda *arguments: "another")
     with pytest.raises(ValueError, match=f"differ in {change}\\. Choose another"):
@@ -137,25 +138,6 @@ def test_two_runs_cannot_measure_into_one_folder(folder):
     (folder / "results/quality.csv").unlink()
     with FileLock(folder / "results/.lock"), pytest.raises(OSError, match="Another run is measuring"):
         Study(TINY, folder).results("quality")
-
-
-def test_the_code_hash_covers_what_measures_and_nothing_else(tmp_path):
-    package = shutil.copytree(
-        Path(kmlib.__file__).parent, tmp_path / "kmlib", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    hash_now = _manifest.code_hash.__wrapped__
-    assert all(list(package.glob(pattern)) for pattern in _manifest.MEASURING_CODE)
-    for name, counts in [
-        ("cluster/__init__.py", True),
-        ("study/_metrics.py", True),
-        ("datasets/_upstream.py", True),
-        ("report/__init__.py", False),
-        ("cli.py", False),
-    ]:
-        before = hash_now(package)
-        with (package / name).open("a") as file:
-            file.write("# changed\n")
-        assert (hash_now(package) != before) == counts
 
 
 def test_committed_results_are_read_without_writing_and_an_edit_is_caught(folder, monkeypatch, measured):

@@ -1,12 +1,15 @@
 """The protocol and its arithmetic, on a clock that the tests move themselves."""
 
+from contextlib import nullcontext
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from study_support import workload
 
-from kmlib.study import _methods, _timing
+from kmlib import KMeans
+from kmlib.study import _clock, _methods, _timing
 from kmlib.study._methods import Method, Recipe
 from kmlib.study._timing import Request, Run, time_run
 
@@ -39,17 +42,17 @@ def test_the_papers_rule_charges_a_fit_for_every_changed_step():
 
 @pytest.fixture
 def fits(monkeypatch):
-    """Registers methods whose fit takes 8 s, `delete` 1 s, and reading the centres 0.5 s."""
+    """Registers methods whose fit takes 6 s, `delete` 1 s, and reading labels 2 s and centres 0.5 s."""
     clock, fits = [0.0], []
 
     class Model:
-        n_iter_, labels_, seed_ids_ = 1, np.zeros(1), np.array([4])
+        n_iter_, seed_ids_ = 1, np.array([4])
 
         def __init__(self, k, **parameters):
             pass
 
         def fit(self, X, ids):
-            clock[0] += 8
+            clock[0] += 6
             fits.append(ids)
             return self
 
@@ -58,18 +61,23 @@ def fits(monkeypatch):
             return SimpleNamespace(outcome="updated")
 
         @property
+        def labels_(self):
+            clock[0] += 2
+            return np.zeros(1)
+
+        @property
         def cluster_centers_(self):
             clock[0] += 0.5
             return np.zeros((1, 1))
 
-    monkeypatch.setattr(_timing, "perf_counter", lambda: clock[0])
-    monkeypatch.setattr(_timing, "_warm", set())
+    monkeypatch.setattr(_clock, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(_timing, "_blas_threads", {})
     monkeypatch.setitem(_methods.METHODS, "deleting", Method(Model))
     monkeypatch.setitem(_methods.METHODS, "refitting", Method(Model, always_refits=True, deletes=False))
     return fits
 
 
-def test_reading_the_centres_is_on_the_clock_and_warm_up_and_snapshots_are_not(fits):
+def test_a_fits_labels_and_a_requests_centres_are_on_the_clock_and_warm_up_and_snapshots_are_not(fits):
     run = time_run(workload(), Recipe("deleting", 10, 0), [3, 4, 5], snapshots=[1, 3])
     assert len(fits) == 2
     assert (run.fit_seconds, [request.seconds for request in run.requests]) == (8, [1.5] * 3)
@@ -95,6 +103,40 @@ def test_requests_are_distinct_seeded_and_share_their_start():
     data = workload()
     assert len(set(data.requests(0, 60))) == 60
     assert data.requests(0, 10) == data.requests(0, 60)[:10] != data.requests(1, 10)
+
+
+def test_each_hostile_order_is_what_its_name_says():
+    data = workload()
+    model = KMeans(3, max_iter=10, random_state=1).fit(data.X)
+    distances = model.transform(data.X).min(axis=1)
+    assert replace(data, order="outliers").requests(1, 20) == np.argsort(-distances)[:20].tolist()
+
+    labels = model.labels_[replace(data, order="cluster").requests(1, 150)]
+    size = np.count_nonzero(model.labels_ == labels[0])
+    assert set(labels[:size]) == {labels[0]} and labels[0] not in labels[size:]
+
+    for id_ in replace(data, order="seeds").requests(1, 7):
+        assert id_ in model.seed_ids_
+        model.delete(id_)
+
+
+@pytest.mark.parametrize("order", ["uniform", "outliers", "cluster", "seeds"])
+def test_no_order_names_a_person_twice(order):
+    data = replace(workload(ids=[f"p{row // 5}" for row in range(300)]), order=order)
+    assert len(set(data.requests(0, 12)) & set(data.ids)) == 12
+
+
+@pytest.mark.parametrize("faster", [1, 2])
+def test_a_peer_counts_at_its_better_blas_setting(monkeypatch, faster):
+    clock, limit = [0.0], []
+
+    def fit():
+        clock[0] += 1 if limit[-1] == faster else 3
+
+    monkeypatch.setattr(_clock, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(_clock, "blas_threads", lambda count: nullcontext(limit.append(count)))
+    monkeypatch.setattr(_clock.numba, "get_num_threads", lambda: 2)
+    assert _clock.better_blas_threads(fit, budget=1) == faster
 
 
 @pytest.mark.parametrize(
