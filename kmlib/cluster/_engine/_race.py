@@ -18,6 +18,7 @@ from .._numeric._simd import TILE, WORD, lowest_bit, on_stack
 # What stands for D^2 in a race: one; the distance; or zero for a seed and one for any other row.
 BY_WEIGHT, BY_DISTANCE, BY_NOVELTY = range(3)
 UNPREPARED = -1
+_CROWD = 5  # with this many hopeful rows in a word, it is cheaper to measure the whole word
 _LOOK_BACK = 8  # rounds whose scores suggest how high the next winner's will be
 
 
@@ -74,6 +75,28 @@ def seed_distance(X: np.ndarray, row: int, seeds: np.ndarray, count: int, at_mos
 
 
 @kernel(inner=True)
+def _is_crowded(hopeful: int) -> bool:
+    for _ in range(_CROWD - 1):
+        hopeful &= hopeful - 1
+    return hopeful != 0
+
+
+@kernel(inner=True)
+def _tighten_word(data: Any, rows: np.ndarray, reach: np.ndarray, start: int, seed: int) -> None:
+    """Lower the reach of WORD rows by their distances to one seed."""
+    distances, (relative, absolute) = on_stack(WORD, data.X.dtype), tile_error(data.X)
+    for i in range(WORD):
+        distances[i] = np.inf
+    for i in range(0, WORD, TILE):
+        lower_to_distances(data.X, rows, start + i, seed, seed, distances, i)
+    for i in range(WORD):
+        entry = np.uint64(start + i)
+        weight = data.weights[np.uint32(rows[entry])] if len(data.weights) else 1.0
+        above = weight * (distances[i] * (1.0 + relative) + absolute)
+        reach[entry] = above if above < reach[entry] else reach[entry]
+
+
+@kernel(inner=True)
 def _race_part(
     data: Any, field: Any, seeds: np.ndarray, round_: int, draws: Any, guess: float, part: int, n_parts: int
 ) -> tuple[float, int]:
@@ -84,6 +107,9 @@ def _race_part(
     bar = guess * (1.0 - 1e-9) if guess > 1e-280 else 0.0
     for word in range(part * n_words // n_parts, (part + 1) * n_words // n_parts):
         hopeful = hopeful_mask(keys, reach, word * WORD, draws, bar)
+        if hopeful and prepared_for[0] == BY_DISTANCE and _is_crowded(hopeful):
+            _tighten_word(data, rows, reach, word * WORD, np.int64(seeds[round_ - 1]))
+            hopeful = hopeful_mask(keys, reach, word * WORD, draws, bar)
         while hopeful:
             entry = word * WORD + lowest_bit(hopeful)
             hopeful &= hopeful - 1
@@ -174,3 +200,19 @@ def run_rounds(
             races.seeds[round_] = races.winners[round_, 0]
             round_ += 1
     return n_distinct
+
+
+@kernel(allocates=True)
+def run_all_rounds(
+    data: Any, keys: np.ndarray, members: np.ndarray, diameter: float, seed: int, purpose: int, kind: int,
+    seeds: np.ndarray, winners: np.ndarray, scores: np.ndarray,
+) -> int:  # fmt: skip
+    """`run_rounds` from start to end in one thread, for rows so few that Python's part would dominate."""
+    size, k = -(-len(members) // WORD) * WORD, len(scores)
+    field = Field(
+        np.empty(size, np.int32), np.empty(size, np.uint64), np.empty(size), np.empty(size, np.uint16),
+        np.empty(1, np.int64),
+    )  # fmt: skip
+    field.prepared_for[0] = UNPREPARED
+    races = Races(seed, purpose, kind, seeds, winners, scores)
+    return run_rounds(data, keys, members, diameter, field, races, np.int64(0), k, k, np.empty((1, 2)))

@@ -17,13 +17,14 @@ from .._numeric._keyed import SEEDING, exponential, stream, uniform
 from .._numeric._simd import TILE, WORD
 from .._numeric._threads import borrowed_threads
 from ._greedy import GAIN, amend_gains, leaves_less, surely_beats, weigh
-from ._race import BY_DISTANCE, BY_NOVELTY, UNPREPARED, Field, Races, run_rounds
+from ._race import BY_DISTANCE, BY_NOVELTY, UNPREPARED, Field, Races, run_all_rounds, run_rounds
 from ._run import NO_ROWS, Run
 from ._update import Rule
 
 Method = Literal["plain", "greedy", "random"]
 _ROWS_FOR_THREADS = 30_000  # in a race; below it, waking a thread costs more than it saves
 _WORK_FOR_THREADS = 300_000  # the same for weighing candidates, in multiply-adds
+_SMALL_RACE = 30_000  # rows times rounds
 _WORK_PER_CALL = 50_000_000  # in hashes; Python sees Ctrl-C only between calls
 
 
@@ -115,17 +116,17 @@ class Seeding:
     def __init__(
         self, points: Points, members: np.ndarray, k: int, seed: int, purpose: int, method: Method
     ) -> None:
-        self._points, self.n_distinct = points, k
-        shape = (k, 2 + int(math.log(k)) if method == "greedy" else 1)
-        kind = BY_NOVELTY if method == "random" else BY_DISTANCE
-        seeds = np.zeros(k + TILE, np.int32)
+        self._points, self._greedy, self.n_distinct = points, method == "greedy", k
+        shape = (k, 2 + int(math.log(k)) if self._greedy else 1)
+        kind, seeds = BY_NOVELTY if method == "random" else BY_DISTANCE, np.zeros(k + TILE, np.int32)
         self._races = Races(seed, purpose, kind, seeds, np.empty(shape, np.int32), np.empty(shape))
-        self._greedy, self._gains, self._stale = (
-            method == "greedy",
-            np.empty((*shape, 2)),
-            np.zeros(k, np.bool_),
-        )
-        self._run_rounds(members, diverged=True)
+        self._gains, self._stale = np.empty((*shape, 2)), np.zeros(k, np.bool_)
+        if self._greedy or len(members) * k > _SMALL_RACE:
+            self._run_rounds(members, diverged=True)
+        else:
+            self.n_distinct = run_all_rounds(points.data, points.keys, members, points.diameter, *self._races)
+        self.seeds = seeds[:k].astype(np.int64)
+        self._seed_set = set(self.seeds.tolist())
 
     def includes(self, rows: np.ndarray) -> bool:
         return not self._seed_set.isdisjoint(rows.tolist())
@@ -152,6 +153,8 @@ class Seeding:
         """Run the stale rounds on the new `members`, and say whether a seed changed."""
         old = self.seeds
         self._run_rounds(members, diverged=False)
+        self.seeds = self._races.seeds[: len(old)].astype(np.int64)
+        self._seed_set = set(self.seeds.tolist())
         return not np.array_equal(old, self.seeds)
 
     def _run_rounds(self, members: np.ndarray, diverged: bool) -> None:
@@ -174,8 +177,6 @@ class Seeding:
                     diverged = diverged or seeds[round_] != old or self.n_distinct < k
                 round_ = stop
         stale[:] = False
-        self.seeds = seeds[:k].astype(np.int64)
-        self._seed_set = set(self.seeds.tolist())
 
 
 class SeededRun(Run):
