@@ -203,7 +203,7 @@ class KMeans(Centroids):
 
     @property
     def cluster_centers_(self) -> np.ndarray:
-        """A copy of the centres, shape (n_clusters, n_features). Assigned ones last until the next request."""
+        """The centres, shape (n_clusters, n_features). Assigned ones last until the next request."""
         return super().cluster_centers_
 
     @cluster_centers_.setter
@@ -230,7 +230,7 @@ class KMeans(Centroids):
     @property
     @_exclusive
     def seed_ids_(self) -> np.ndarray:
-        """The ids of the best run's seeds, in the order drawn; empty when `init` is an array or a function."""
+        """The ids of the best run's seeds, in the order drawn; none if `init` is an array or a function."""
         return self.ids_[self._summary()["seed_rows"]]
 
     def __sklearn_tags__(self) -> Any:

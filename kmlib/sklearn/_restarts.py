@@ -103,6 +103,8 @@ class Restarts(ReplayFit):
         for number, run in enumerate(self.runs, 1):
             inertia = loss(run.points, run.points.members(), run.centres, run.final_labels())
             ending = "converged" if run.converged else "reached max_iter"
-            line = f"Run {number} of {len(self.runs)} {ending} after {run.n_iter} iterations, with inertia {inertia:.6g}"
-            lines.append(line + (" (the best)." if run is self.run else "."))
+            lines.append(
+                f"Run {number} of {len(self.runs)} {ending} after {run.n_iter} iterations, "
+                f"with inertia {inertia:.6g}{' (the best)' if run is self.run else ''}."
+            )
         return "\n".join(lines)

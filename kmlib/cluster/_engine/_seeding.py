@@ -141,7 +141,7 @@ class Seeding:
         return found
 
     def _screen(self, data: Any, rows: np.ndarray, arriving: bool) -> bool:
-        if len(rows) * self._gains.size * data.X.shape[1] > 100 * _WORK_PER_CALL:
+        if len(rows) * self._gains.size * data.X.shape[1] > 20 * _WORK_PER_CALL:
             self._stale[:] = True  # so many rows leave few rounds standing
             return True
         return _screen(
