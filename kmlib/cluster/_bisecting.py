@@ -35,7 +35,7 @@ def _best_split(rows: Rows, members: np.ndarray, n_parts: int, rule: Rule, purpo
 
 
 class BisectingKMeans(Centroids):
-    """Splits the cluster with the largest loss in two, until there are `n_clusters`. Deletion refits.
+    """Splits the cluster with the largest loss in two, until there are `n_clusters`. Requests refit.
 
     `predict` descends the tree of splits, so a row's centre is not always its nearest one. `n_iter_` is
     that of the longest chosen split.
@@ -46,6 +46,25 @@ class BisectingKMeans(Centroids):
     n_trials : 2-means runs for each split, of which the one with the lowest loss is kept.
     max_iter : the most iterations in each run.
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+
+    Attributes
+    ----------
+    cluster_centers_ : the centres, shape (n_clusters, n_features).
+    labels_, ids_ : the cluster and the id of each remaining row.
+    inertia_ : the weighted sum of squared distances from those rows to their centres.
+    n_iter_, converged_ : the iterations run, and whether they ended before `max_iter` forced it.
+    seed_ : the integer that `random_state` was resolved to.
+
+    Examples
+    --------
+    >>> from kmlib import BisectingKMeans
+    >>> model = BisectingKMeans(3, random_state=0).fit([[0], [2], [20], [22], [100], [104]])
+    >>> sorted(model.cluster_centers_[:, 0].tolist())
+    [1.0, 21.0, 102.0]
+    >>> model.delete(5).outcome
+    'refit'
+    >>> sorted(model.cluster_centers_[:, 0].tolist())
+    [1.0, 21.0, 100.0]
     """
 
     _format_name = "BisectingKMeans"

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ._base import Deletable, _exclusive
+from ._base import Deletable
 from ._data._inputs import as_weights
 from ._data._points import NO_WEIGHTS, Points
 from ._data._rows import Rows
 from ._engine._run import NO_ROWS, Run, assign, loss
 from ._engine._seeding import SeededRun
-from ._state import Fit, Outcome, Summary
+from ._state import Fit, Outcome, Summary, exclusive
 
 
 def _result(centres: np.ndarray, n_iter: int, converged: bool) -> Summary:
@@ -78,7 +78,7 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):
         """The cluster of each row of X."""
         return self._label(self._points(X))
 
-    @_exclusive
+    @exclusive
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows of X to their centres."""
         points = self._points(X, sample_weight)
@@ -95,14 +95,15 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):
         self, X: Any, y: Any = None, *, ids: Any = None, sample_weight: Any = None
     ) -> np.ndarray:
         """Fit, and return `transform(X)`."""
-        return self.fit(X, y, ids=ids, sample_weight=sample_weight).transform(X)
+        self.fit(X, y, ids=ids, sample_weight=sample_weight)
+        return self.transform(self._resolve_ids(X, ids, reset=True)[0] if isinstance(ids, str) else X)
 
     @property
     def inertia_(self) -> float:
         """The weighted sum of squared distances from the remaining rows to their centres."""
 
         def compute(rows: Rows) -> float:
-            return self._loss(rows, self.labels_)
+            return self._loss(rows, self._labels())
 
         return self._cached("inertia", compute)
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._base import _exclusive
 from ._centroids import Centroids, run_summary
-from ._data._inputs import check_integer
+from ._data._inputs import check_integer, shown
 from ._data._points import NO_WEIGHTS, Points
 from ._data._rows import Rows
 from ._engine._run import NO_ROWS
@@ -15,7 +14,7 @@ from ._engine._seeding import SeededRun
 from ._engine._update import Rule
 from ._numeric._exact import MASS, exact_sum
 from ._numeric._keyed import ROOT, fill_keys, fill_leaves
-from ._state import Fit, Outcome, Summary
+from ._state import Fit, Outcome, Summary, exclusive
 
 
 def auto_leaves(n_rows: int) -> int:
@@ -142,16 +141,38 @@ class _TreeFit(Fit):
 class DCKMeans(Centroids):
     """Divide-and-conquer k-means: k-means in each of several random leaves, then on the leaves' centres.
 
-    A deletion touches one leaf and the root. `n_iter_` is that of the longest run in the tree.
+    A request for one row touches one leaf and the root. `n_iter_` is that of the longest run in the tree.
 
     Parameters
     ----------
     n_clusters : number of centres, in each leaf and at the root.
     n_leaves : "auto" is the paper's heuristic, n^0.3 rounded to a power of two.
     weight_leaves : weight each leaf centre by the mass of its cluster. The paper does not.
-    replay : delete from a leaf by exact replay. False refits the leaf, as the paper does, to the same bits.
+    replay : change a leaf by exact replay. False refits the leaf, as the paper does, to the same bits.
     max_iter : the most iterations in each run.
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+
+    Attributes
+    ----------
+    cluster_centers_ : the centres, shape (n_clusters, n_features).
+    labels_, ids_ : the cluster and the id of each remaining row.
+    inertia_ : the weighted sum of squared distances from those rows to their centres.
+    n_leaves_, leaves_ : the number of leaves in use, and the leaf of each remaining row.
+    leaf_centers_ : what the root clusters: the centres of every leaf, stacked.
+    n_iter_, converged_ : the iterations run, and whether they ended before `max_iter` forced it.
+    seed_ : the integer that `random_state` was resolved to.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kmlib import DCKMeans
+    >>> model = DCKMeans(3, n_leaves=4, random_state=0).fit(np.random.default_rng(0).random((500, 2)))
+    >>> before = model.leaf_centers_
+    >>> model.delete(17).n_rows
+    1
+    >>> changed = (model.leaf_centers_ != before).reshape(4, -1).any(axis=1)
+    >>> int(changed.sum()), model.verify()  # the other three leaves were not touched
+    (1, True)
     """
 
     _format_name = "DCKMeans"
@@ -176,7 +197,7 @@ class DCKMeans(Centroids):
     def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
         for name in ("weight_leaves", "replay"):
             if not isinstance(getattr(self, name), (bool, np.bool_)):
-                raise ValueError(f"{name} must be True or False, but is {getattr(self, name)!r}.")
+                raise ValueError(f"{name} must be True or False, but is {shown(getattr(self, name))}.")
         automatic = isinstance(self.n_leaves, str) and self.n_leaves == "auto"
         return {
             "n_clusters": int(self.n_clusters),
@@ -197,7 +218,7 @@ class DCKMeans(Centroids):
         return int(self._summary()["n_leaves"])
 
     @property
-    @_exclusive
+    @exclusive
     def leaves_(self) -> np.ndarray:
         """The leaf of each remaining row."""
         rows = self._current().rows

@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from ._base import _exclusive
 from ._centroids import Centroids, ReplayFit
-from ._data._inputs import check_integer, check_real
+from ._data._inputs import check_integer, check_real, shown
+from ._data._matrix import without_quotes
 from ._data._points import LARGEST_VALUE
 from ._data._rows import Rows
 from ._engine._run import Run
 from ._engine._seeding import SeededRun
 from ._engine._update import Rule
-from ._state import Fit
+from ._state import Fit, exclusive
 
 
 class KMeans(Centroids):
     """k-means++ and Lloyd's algorithm, weighted through `sample_weight`.
 
-    A deletion replays the stored iterations, and rechecks only rows near a boundary. It refits when a
-    seed is deleted, and once after loading.
+    A request replays the stored iterations, and rechecks only rows near a boundary. One that changes the
+    seeds costs up to a fit, as does the first after loading.
 
     Parameters
     ----------
@@ -29,6 +29,29 @@ class KMeans(Centroids):
     max_iter : the most iterations to run.
     tol : stop when the centres' total squared movement is at most this (absolute).
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+
+    Attributes
+    ----------
+    cluster_centers_ : the centres, shape (n_clusters, n_features).
+    labels_, ids_ : the cluster and the id of each remaining row.
+    inertia_ : the weighted sum of squared distances from those rows to their centres.
+    seed_ids_ : the ids of the rows that k-means++ chose as seeds.
+    n_rechecked_ : how often the last fit or request measured a row against the centres.
+    n_iter_, converged_ : the iterations run, and whether they ended before `max_iter` forced it.
+    seed_ : the integer that `random_state` was resolved to.
+
+    Examples
+    --------
+    >>> from kmlib import KMeans
+    >>> model = KMeans(2, init=[[0], [10]]).fit([[0], [2], [10], [14]], ids=["ann", "bo", "cy", "di"])
+    >>> model.cluster_centers_.tolist()
+    [[1.0], [12.0]]
+    >>> model.delete("di")
+    DeletionResult(n_rows=1, missing=(), outcome='updated')
+    >>> model.insert([[4]], ids=["ed"]).n_added
+    1
+    >>> model.cluster_centers_.tolist(), model.verify()
+    ([[2.0], [10.0]], True)
     """
 
     _format_name = "KMeans"
@@ -61,10 +84,10 @@ class KMeans(Centroids):
         if isinstance(init, str) and init == "k-means++":
             return "k-means++"
         if isinstance(init, str) or callable(init) or np.shape(init) != shape:
-            found = f"has shape {np.shape(init)}" if np.ndim(init) else f"is {init!r}"
+            found = f"has shape {np.shape(init)}" if np.ndim(init) else f"is {shown(init)}"
             raise ValueError(f"init must be 'k-means++' or an array of shape {shape}, but {found}.")
         if type(init) is not np.ndarray or init.dtype != X.dtype:
-            init = check_array(init, dtype=X.dtype, input_name="init")
+            init = without_quotes("init", check_array, init, dtype=X.dtype, input_name="init")
         if not float(np.abs(init).max()) <= LARGEST_VALUE:
             raise ValueError(f"init contains NaN, infinity or a value beyond {LARGEST_VALUE:g}.")
         return np.array(init, order="C")
@@ -76,14 +99,14 @@ class KMeans(Centroids):
         return ReplayFit(Run(rows, rows.members(), rows.padded(params["init"]), rule))
 
     @property
-    @_exclusive
+    @exclusive
     def seed_ids_(self) -> np.ndarray:
         """The ids of the k-means++ seeds, in the order drawn; empty when `init` is an array."""
         return self.ids_[self._summary()["seed_rows"]]
 
     @property
-    @_exclusive
+    @exclusive
     def n_rechecked_(self) -> int:
-        """How often the last fit or deletion measured a row against the centres; 0 after loading."""
+        """How often the last fit or request measured a row against the centres; 0 after loading."""
         fit = self._current().fit
         return fit.run.n_rechecked if isinstance(fit, ReplayFit) else 0

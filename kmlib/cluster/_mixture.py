@@ -1,24 +1,28 @@
 """The Gaussian mixture estimator."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
 
 from ._base import Deletable
-from ._data._inputs import as_weights, check_integer, check_real
+from ._data._inputs import as_weights, check_integer, check_real, shown
+from ._data._matrix import without_quotes
 from ._data._rows import Rows
 from ._engine import _em
+from ._engine._em_threads import serial_blas
 from ._engine._run import assign
 from ._engine._seeding import SeededRun
 from ._engine._update import Rule
-from ._state import Fit
+from ._state import Fit, State, Summary, exclusive
 
 _K_MEANS_MAX_ITER = 300
+_ROUNDING = 1e-9
 
 
 class GaussianMixture(Deletable):
-    """A mixture of Gaussians, fitted by weighted EM from our k-means. Deletion refits.
+    """A mixture of Gaussians, fitted by weighted EM from our k-means. Requests refit.
 
     Names and defaults are scikit-learn's. The fitted parameters are float64 for any input. The fit uses
     BLAS, so its bits hold within one installation. Reaching `max_iter` shows in `converged_` alone.
@@ -35,6 +39,30 @@ class GaussianMixture(Deletable):
         the rest of the start comes from the rows nearest to each mean.
     precisions_init : starting inverse covariances, shaped like `covariances_`.
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_ : the components' shares, means and covariances.
+    precisions_, precisions_cholesky_ : the inverse covariances, and their triangular factors.
+    cluster_centers_ : the same as `means_`.
+    labels_, ids_ : the cluster and the id of each remaining row.
+    lower_bound_ : the weighted mean log-likelihood of those rows before the last M step.
+    n_iter_, converged_ : the iterations run, and whether they ended before `max_iter` forced it.
+    seed_ : the integer that `random_state` was resolved to.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kmlib import GaussianMixture
+    >>> X = np.random.default_rng(0).normal(size=(300, 2)) + np.repeat([0, 10, 20], 100)[:, None]
+    >>> mixtures = [GaussianMixture(k, random_state=0).fit(X) for k in range(1, 6)]
+    >>> best = min(mixtures, key=lambda mixture: mixture.bic(X))
+    >>> best.n_components
+    3
+    >>> best.delete(range(50)).n_rows
+    50
+    >>> sorted(best.weights_.round(2).tolist())
+    [0.2, 0.4, 0.4]
     """
 
     _format_name = "GaussianMixture"
@@ -64,8 +92,10 @@ class GaussianMixture(Deletable):
         self.random_state = random_state
 
     def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
-        if self.covariance_type not in ("full", "diag"):
-            raise ValueError(f"covariance_type must be 'full' or 'diag', but is {self.covariance_type!r}.")
+        if not isinstance(self.covariance_type, str) or self.covariance_type not in ("full", "diag"):
+            raise ValueError(
+                f"covariance_type must be 'full' or 'diag', but is {shown(self.covariance_type)}."
+            )
         k, d = int(self.n_components), X.shape[1]
         weights = self._checked_start("weights_init", (k,))
         if weights is not None and (weights.min() < 0 or abs(weights.sum() - 1) > 1e-5):
@@ -88,14 +118,14 @@ class GaussianMixture(Deletable):
             return None
         if np.shape(value) != shape:
             raise ValueError(f"{name} must have shape {shape}, but has {np.shape(value)}.")
-        return check_array(
-            value, dtype=np.float64, order="C", copy=True, ensure_2d=False, allow_nd=True, input_name=name
-        )
+        options = {"order": "C", "copy": True, "ensure_2d": False, "allow_nd": True, "input_name": name}
+        return without_quotes(name, check_array, value, dtype=np.float64, **options)
 
     def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
         X, _, weights = rows.remaining()
         weights = np.ones(len(X)) if weights is None else weights
-        start, n_distinct = _start(rows, X, weights, params)
+        with serial_blas():
+            start, n_distinct = _start(rows, X, weights, params)
         run = _em.run_em(X, weights, start, params["reg_covar"], params["max_iter"], params["tol"])
         fit = Fit(
             {
@@ -114,12 +144,33 @@ class GaussianMixture(Deletable):
     def _label(self, rows: Rows) -> np.ndarray:
         return self._summary()["labels"]
 
-    def _posterior(self, X: Any) -> _em.Posterior:
-        densities = self._cached(
-            "densities", lambda _: _em.factorize(_em.Mixture(self.weights_, self.means_, self.covariances_))
-        )
+    def _n_used(self, state: State) -> int:
+        return np.count_nonzero(self._summary()["weights"])
+
+    def _explain_mismatch(self, ours: Summary, fresh: Summary) -> None:
+        def close(name: str, array: np.ndarray) -> bool:
+            scale = np.abs(array).max(where=np.isfinite(array), initial=0)
+            return np.allclose(ours[name], array, rtol=0, atol=_ROUNDING * scale)
+
+        if all(close(name, array.astype(np.float64)) for name, array in fresh.items()):
+            message = (
+                f"This mixture differs from a fresh fit only by rounding (under {_ROUNDING:g} of its size), "
+                "as one saved by another installation can. Its next request removes the difference."
+            )
+            warnings.warn(message, stacklevel=4)
+
+    @exclusive
+    def _question(self, X: Any) -> tuple[np.ndarray, _em.Densities]:
+        def factorize(rows: Rows) -> _em.Densities:
+            with serial_blas():
+                return _em.factorize(_em.Mixture(self.weights_, self.means_, self.covariances_))
+
         # One compiled version serves every layout, read-only input included.
-        return _em.posterior_of(np.require(self._matrix(X, finite=True), requirements=["C", "W"]), densities)
+        X = np.require(self._matrix(X, finite=True), requirements=["C", "W"])
+        return X, self._cached("densities", factorize)
+
+    def _posterior(self, X: Any) -> _em.Posterior:
+        return _em.posterior_of(*self._question(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable component of each row of X."""
@@ -138,6 +189,20 @@ class GaussianMixture(Deletable):
         scores = self.score_samples(X)
         weights = None if sample_weight is None else as_weights(sample_weight, len(scores))
         return float(np.average(scores, weights=weights))
+
+    def bic(self, X: Any) -> float:
+        """The Bayesian information criterion on X. Of several mixtures, prefer the one with the lowest."""
+        scores = self.score_samples(X)
+        return float(self._n_parameters() * np.log(len(scores)) - 2 * scores.sum())
+
+    def aic(self, X: Any) -> float:
+        """The Akaike information criterion on X. It charges less for a component than `bic` does."""
+        return float(2 * self._n_parameters() - 2 * self.score_samples(X).sum())
+
+    def _n_parameters(self) -> int:
+        covariances = self._summary()["covariances"]
+        k, d = covariances.shape[:2]
+        return k * (d + (d if covariances.ndim == 2 else d * (d + 1) // 2)) + k - 1
 
     @property
     def weights_(self) -> np.ndarray:

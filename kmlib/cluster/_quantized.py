@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ._base import _exclusive
 from ._centroids import Centroids, ReplayFit
 from ._data._inputs import check_integer, check_real
 from ._data._rows import Rows
 from ._engine._seeding import SeededRun
 from ._engine._update import Rule
-from ._state import Fit, Outcome, Summary
+from ._state import Fit, Outcome, Summary, exclusive
 
 
 def auto_epsilon(n_rows: int, k: int, n_features: int) -> float:
@@ -55,6 +54,26 @@ class QKMeans(Centroids):
     gamma : a cluster lighter than gamma * n / k is pulled towards its previous centre.
     max_iter : the most steps to take. The run ends earlier at the first step that does not lower the loss.
     random_state : an integer, a NumPy generator or None; resolved once, to `seed_`.
+
+    Attributes
+    ----------
+    cluster_centers_ : the centres, shape (n_clusters, n_features).
+    labels_, ids_ : the cluster and the id of each remaining row.
+    inertia_ : the weighted sum of squared distances from those rows to their centres.
+    seed_ids_ : the ids of the rows that k-means++ chose as seeds.
+    epsilon_ : the lattice spacing in use.
+    n_iter_, converged_ : the iterations run, and whether they ended before `max_iter` forced it.
+    seed_ : the integer that `random_state` was resolved to.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kmlib import QKMeans
+    >>> model = QKMeans(3, epsilon=0.05, random_state=0).fit(np.random.default_rng(0).random((5000, 2)))
+    >>> model.delete(17).outcome
+    'unchanged'
+    >>> model.verify()
+    True
     """
 
     _format_name = "QKMeans"
@@ -93,8 +112,8 @@ class QKMeans(Centroids):
         largest = state.rows.largest
         if state.params["epsilon"] == "auto" and (largest > 3 or 0 < largest < 0.1):
             message = (
-                f"epsilon='auto' assumes data in [0, 1], but the largest magnitude in X is {largest:g}; "
-                "scale X or pass epsilon."
+                f"epsilon='auto' assumes data in [0, 1], but the largest magnitude in X is "
+                f"{'above 3' if largest > 3 else 'below 0.1'}; scale X or pass epsilon."
             )
             warnings.warn(message, stacklevel=4)
 
@@ -104,7 +123,7 @@ class QKMeans(Centroids):
         return float(self._summary()["epsilon"])
 
     @property
-    @_exclusive
+    @exclusive
     def seed_ids_(self) -> np.ndarray:
         """The ids of the k-means++ seeds, in the order drawn."""
         return self.ids_[self._summary()["seed_rows"]]

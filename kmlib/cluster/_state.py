@@ -4,10 +4,11 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Literal
+from functools import partial, wraps
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from ._data._points import NO_WEIGHTS
 from ._data._rows import Batch, Rows
@@ -16,6 +17,7 @@ from ._engine._run import NO_ROWS
 # "refit" asks the estimator to train anew. "reseeded" is done, from other seeds; users see it as "refit".
 Outcome = Literal["unchanged", "updated", "reseeded", "refit"]
 Summary = dict[str, np.ndarray]
+_Method = TypeVar("_Method", bound=Callable)
 
 
 class Fit:
@@ -53,6 +55,7 @@ class State:
         self.params, self.rows, self.fit, self.ambiguity = params, rows, fit, ambiguity
         self.lock = threading.RLock()
         self.cache: dict[str, Any] = {}
+        self.keeper: int | None = None  # the `id` of the only estimator that may make requests, if any
         # While a request is under way: what makes the state whole, should it stop here. It can be repeated.
         self.repair: Callable[[], None] | None = None
         _STATES.add(self)
@@ -99,6 +102,37 @@ class State:
         self.fit, self.cache = Fit({}), {}
         self.rows.restore(gone, n_added, counts)
         self.fit = Fit(summary())
+
+
+class Stateful:
+    """An estimator that has a `State` once it is fitted."""
+
+    _state: State
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in self.__dict__
+
+    def _current(self) -> State:
+        state = self.__dict__.get("_state")
+        if state is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        if state.repair is not None:
+            state.settle()
+        return state
+
+
+def exclusive(method: _Method) -> _Method:
+    """Kernels release the GIL, so threads that share a model must take turns with its state."""
+
+    @wraps(method)
+    def in_turn(self: Stateful, *args: Any, **kwargs: Any) -> Any:
+        while True:
+            state = self._current()
+            with state.lock:
+                if self.__dict__.get("_state") is state:  # else a new fit came while this thread waited
+                    return method(self, *args, **kwargs)
+
+    return cast(_Method, in_turn)
 
 
 _STATES: "weakref.WeakSet[State]" = weakref.WeakSet()

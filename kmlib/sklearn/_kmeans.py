@@ -9,11 +9,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from ..cluster._base import _exclusive
 from ..cluster._centroids import Centroids
 from ..cluster._data._inputs import as_ids, check_integer, check_real
 from ..cluster._data._rows import Rows
-from ..cluster._state import Fit, State
+from ..cluster._state import Fit, State, exclusive
 from ._restarts import Restarts, as_centres, count_runs
 
 _LARGEST_DENSE_BYTES = 2**30
@@ -207,7 +206,7 @@ class KMeans(Centroids):
         return super().cluster_centers_
 
     @cluster_centers_.setter
-    @_exclusive
+    @exclusive
     def cluster_centers_(self, centres: Any) -> None:
         state, old = self._current(), self.cluster_centers_
         centres = as_centres(centres, len(old), old, "cluster_centers_")
@@ -220,7 +219,7 @@ class KMeans(Centroids):
         return super().labels_
 
     @labels_.setter
-    @_exclusive
+    @exclusive
     def labels_(self, labels: Any) -> None:
         labels, state = np.array(labels), self._current()
         if labels.shape != (state.rows.n_alive,):
@@ -228,7 +227,7 @@ class KMeans(Centroids):
         state.cache.update(inertia=self.inertia_, labels=labels)
 
     @property
-    @_exclusive
+    @exclusive
     def seed_ids_(self) -> np.ndarray:
         """The ids of the best run's seeds, in the order drawn; none if `init` is an array or a function."""
         return self.ids_[self._summary()["seed_rows"]]

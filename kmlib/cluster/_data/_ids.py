@@ -46,6 +46,11 @@ def _converted(id_: Any, strings: bool) -> int | str:
     return str.__str__(id_) if isinstance(id_, str) else int(id_)
 
 
+def unknown_ids(ids: tuple, consequence: str = "") -> KeyError:
+    listed = ", ".join(map(repr, ids[:20])) + f" and {len(ids) - 20} more" * (len(ids) > 20)
+    return KeyError(f"Unknown or already deleted ids: {listed}.{consequence}")
+
+
 def storable(ids: list, strings: bool) -> np.ndarray:
     """Those of the requested ids that a row can have."""
     if strings:

@@ -1,5 +1,6 @@
 """Checks of what callers pass: parameters, ids and weights. Each error names its cause."""
 
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,15 +11,20 @@ from ._points import NO_WEIGHTS
 LOWEST_ID, HIGHEST_ID = -(2**63), 2**63 - 1
 
 
+def shown(value: Any) -> str:
+    """A wrong argument, for an error message. A collection may be the caller's rows, so it is only named."""
+    return repr(value) if value is None or np.isscalar(value) else f"of type {type(value).__name__}"
+
+
 def check_integer(name: str, value: Any, lowest: int = 1, highest: int = 2**31 - 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
-        raise ValueError(f"{name} must be an integer from {lowest} to {highest}, but is {value!r}.")
+        raise ValueError(f"{name} must be an integer from {lowest} to {highest}, but is {shown(value)}.")
     return int(value)
 
 
 def check_real(name: str, value: Any, lowest: float = 0.0, highest: float = 1e300) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not lowest <= float(value) <= highest:
-        raise ValueError(f"{name} must be a number from {lowest:g} to {highest:g}, but is {value!r}.")
+        raise ValueError(f"{name} must be a number from {lowest:g} to {highest:g}, but is {shown(value)}.")
     return float(value)
 
 
@@ -60,10 +66,11 @@ def as_ids(values: Any, n_rows: int) -> np.ndarray:
 def as_weights(values: Any, n_rows: int, *, all_zero: bool = False) -> np.ndarray:
     if values is None:
         return NO_WEIGHTS
-    try:
+    weights = None
+    with suppress(TypeError, ValueError):  # whose messages quote a value
         weights = np.array(np.asarray(values), dtype=np.float64) + 0.0
-    except (TypeError, ValueError):
-        raise ValueError("sample_weight must hold numbers, one for each row.") from None
+    if weights is None:
+        raise ValueError("sample_weight must hold numbers, one for each row.")
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

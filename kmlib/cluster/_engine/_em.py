@@ -5,18 +5,15 @@ is below the rounding error of a float32 scatter matrix. Work is split into fixe
 single-threaded BLAS, so the result does not depend on the number of threads.
 """
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, partial
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy.linalg import lapack
-from threadpoolctl import ThreadpoolController
 
 from .._numeric._compile import kernel
+from ._em_threads import workers
 
 # exp(-37) is below half an ulp of 1, so a component this far behind a row's best one cannot change the
 # row's likelihood. Its responsibility is set to zero, which also keeps denormals out of the M step.
@@ -72,7 +69,7 @@ def run_em(
     """Alternate E and M steps until the mean log-likelihood changes by less than `tol`."""
     mixture, converged = start, False
     lower_bounds: list[float] = []
-    with _workers() as spread:
+    with workers() as spread:
         posterior = _expect(X, factorize(mixture), None, spread)
         while len(lower_bounds) < max_iter and not converged:
             lower_bounds.append(float(np.average(posterior.log_likelihoods, weights=sample_weight)))
@@ -93,13 +90,13 @@ def mixture_of_partition(
 ) -> Mixture:
     """Fit one Gaussian to each cluster. An empty cluster stays at its centre."""
     masses = (labels == np.arange(len(centres))[:, None]) * sample_weight
-    with _workers() as spread:
+    with workers() as spread:
         return _maximize(X, masses, centres.astype(np.float64), diagonal, reg_covar, spread)
 
 
 def posterior_of(X: np.ndarray, densities: Densities) -> Posterior:
     """Run one E step."""
-    with _workers() as spread:
+    with workers() as spread:
         return _expect(X, densities, None, spread)
 
 
@@ -149,16 +146,6 @@ def inverse_cholesky(covariance: np.ndarray) -> np.ndarray:
     if failed:
         raise ValueError("A covariance of the mixture is not positive definite; raise reg_covar.")
     return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-
-
-_blas = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
-
-
-@contextmanager
-def _workers() -> Iterator[Callable]:
-    """Yield a `map` over Numba's number of threads, with BLAS held to one."""
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(numba.get_num_threads()) as pool:
-        yield pool.map
 
 
 def _expect(X: np.ndarray, densities: Densities, guesses: np.ndarray | None, spread: Callable) -> Posterior:

@@ -1,0 +1,69 @@
+"""Turning a caller's table into a float matrix, with errors that quote none of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+# The messages of NumPy and scikit-learn that give only shapes, types and column names.
+_HARMLESS = (
+    "Expected a 2-dimensional container",
+    "Feature names",
+    "Found array with",
+    "Input ",
+    "Sparse data",
+    "The feature names",
+    "X has ",
+    "float() argument",
+    "np.matrix",
+    "setting an array element with a sequence",
+)
+
+
+def without_quotes(name: str, check: Callable[..., np.ndarray], *args: Any, **options: Any) -> np.ndarray:
+    """Run one of scikit-learn's checks on its last argument. Its own errors may print rows."""
+    try:
+        return check(*args, **options)
+    except (ValueError, TypeError) as error:
+        if str(error).startswith(_HARMLESS) and error.__context__ is None:
+            raise
+        kind, text = TypeError if isinstance(error, TypeError) else ValueError, str(error)
+    # Out here, the new error holds no link to the old one.
+    raise kind(text if text.startswith(_HARMLESS) else _reworded(name, args[-1], text))
+
+
+def _reworded(name: str, table: Any, text: str) -> str:
+    if text.startswith("Expected 2D"):
+        return (
+            f"{name} must have rows and columns, but has shape {np.shape(table)}. "
+            "Reshape your data, with reshape(1, -1) for one row or reshape(-1, 1) for one column."
+        )
+    if text.startswith("Complex"):
+        return f"Complex data not supported: {name} must hold real numbers."
+    kinds = table.dtypes.items() if hasattr(getattr(table, "dtypes", None), "items") else ()
+    others = ", ".join(repr(column) for column, dtype in kinds if dtype.kind not in "biuf")
+    where = f" These columns are not numeric: {others}." if others else ""
+    return f"{name} must hold numbers, but has a string or another value that is no number.{where}"
+
+
+def _is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.char in "fd" and X.dtype.isnative
+
+
+def as_matrix(model: Any, X: Any, reset: bool, finite: bool) -> np.ndarray:
+    """X as float32 or float64. Its columns are recorded on the model if `reset`, else checked against it."""
+    # scikit-learn's checks take as long as a small fit, or as several requests.
+    if not finite and reset and _is_plain(X):
+        model.n_features_in_ = X.shape[1]
+        vars(model).pop("feature_names_in_", None)
+        return X
+    if not finite and not reset:
+        names = vars(model).get("feature_names_in_")
+        if names is None and _is_plain(X) and X.shape[1] == model.n_features_in_:
+            return X
+        same = names is not None and hasattr(X, "iloc") and list(getattr(X, "columns", ())) == names.tolist()
+        if same and _is_plain(values := X.to_numpy()):
+            return values
+    options = {"reset": reset, "dtype": [np.float64, np.float32], "ensure_all_finite": finite}
+    return without_quotes("X", validate_data, model, X, **options)

@@ -1,0 +1,57 @@
+"""Displays that hold no row and no id, since a notebook keeps its outputs after a person is erased."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+# No centre is shown: that of a cluster of one is a row.
+_SHOWN_ATTRIBUTES = ("converged_", "feature_names_in_", "n_features_in_", "n_iter_", "seed_")
+
+
+class _Hidden:
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+@cache
+def _plain_class(kind: Any) -> Any:
+    """An estimator with this one's name and parameters, which scikit-learn displays in its usual way."""
+    shared = {name: getattr(kind, name) for name in ("__init__", "__doc__", "__module__")}
+    return type(kind.__name__, (BaseEstimator,), shared)
+
+
+def _masked(value: Any, ours: bool = False) -> Any:
+    """A parameter as it may be shown. An array of ours, such as `init`, is often made of rows."""
+    if isinstance(value, BaseEstimator):
+        stand_in: Any = object.__new__(_plain_class(type(value)))
+        for name, inner in value.get_params(deep=False).items():
+            setattr(stand_in, name, _masked(inner, isinstance(value, Discreet) and name != "steps"))
+        return stand_in
+    if ours and np.iterable(value) and not isinstance(value, str):
+        shape = getattr(value, "shape", None)
+        return _Hidden(f"<{type(value).__name__}>" if shape is None else f"<array of shape {shape}>")
+    if type(value) in (list, tuple):
+        return type(value)(map(_masked, value))
+    return _Hidden(f"<{type(value).__name__}>") if ours and hasattr(value, "keywords") else value
+
+
+class Discreet:
+    """Replaces what scikit-learn's text and HTML displays read. It comes before `BaseEstimator`."""
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return _masked(self).__repr__(N_CHAR_MAX)
+
+    def _get_params_html(self, *args: Any, **kwargs: Any) -> Any:
+        return _masked(self)._get_params_html(*args, **kwargs)
+
+    def _get_fitted_attr_html(self, *args: Any, **kwargs: Any) -> Any:
+        stand_in = _masked(self)
+        vars(stand_in).update(
+            {name: getattr(self, name) for name in _SHOWN_ATTRIBUTES if hasattr(self, name)}
+        )
+        return stand_in._get_fitted_attr_html(*args, **kwargs)
