@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - anyascii>=0.3.2
   - beautifulsoup4>=4.13
   - charset-normalizer>=3.3
   - filelock>=3.13

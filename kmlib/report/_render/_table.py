@@ -8,30 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._analysis._numbers import MISSING
+from ._latex import latex_table
 from ._text import escape_markdown
 
 PROJECTED = "†"
 
-_NUMBER = re.compile(rf"[-+]?\d[-+\d.,e%×± \[\]{PROJECTED}]*")
-_WRAP_FROM = 40  # characters; LaTeX wraps longer cells
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "±": r"$\pm$",
-        "×": r"$\times$",
-        PROJECTED: r"\dag{}",
-        MISSING: "--",
-    }
-)
+_NUMBER = re.compile(rf"[-+]?\d(?:[-+\d.,e%×± \[\]()/{PROJECTED}]|to )*")
+_LONGEST_NUMBER = 40  # characters
+_LEGENDS = {
+    r"\[[-+]?\d\S*, [-+]?\d\S*\]": "Square brackets hold a 95% interval.",
+    r"\([-+]?\d\S* to [-+]?\d\S*\)": "Round brackets hold the range of the replicates.",
+    f"{PROJECTED}$": f"{PROJECTED} Rests on a projected time: not every request was timed.",
+    f"^{MISSING}$": f"A dash ({MISSING}) stands for a value that was not measured or not published.",
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +47,10 @@ class Table:
 
     def files(self) -> dict[str, bytes]:
         texts = {"html": self._page(), "csv": self.csv(), "md": self.markdown(), "tex": self.latex()}
-        return {f"tables/{self.name}.{suffix}": text.encode() for suffix, text in texts.items()}
+        texts["csv"] = "\ufeff" + texts["csv"]  # Without this mark, Excel does not read UTF-8.
+        return {
+            f"tables/{self.name}.{suffix}": text.encode(errors="replace") for suffix, text in texts.items()
+        }
 
     def html(self) -> str:
         styles = [
@@ -100,25 +92,8 @@ class Table:
         return "\n\n".join(filter(None, [_markdown(self.caption), grid, _markdown(self._note())])) + "\n"
 
     def latex(self) -> str:
-        long = [max(len(str(cell)) for cell in column) > _WRAP_FROM for column in self._columns()]
-        layout = "".join(
-            "X" if wraps else "r" if numeric else "l"
-            for wraps, numeric in zip(long, self._numeric_columns(), strict=True)
-        )
-        environment, width = ("tabularx", r"{\linewidth}") if any(long) else ("tabular", "")
-        header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [self.header, *self.rows])
-        return "\n".join(
-            [
-                r"% Needs \usepackage{booktabs,tabularx}",
-                r"\begin{table}\centering\small",
-                rf"\caption{{{_latex(self.caption)}}}",
-                rf"\begin{{{environment}}}{width}{{{layout}}}",
-                *[r"\toprule", header, r"\midrule", *body, r"\bottomrule"],
-                rf"\end{{{environment}}}",
-                rf"\par\smallskip{{\footnotesize {_latex(self._note())}}}",
-                "\\end{table}\n",
-            ]
-        )
+        header, *rows = ([str(cell) for cell in row] for row in [self.header, *self.rows])
+        return latex_table(self.name, self.caption, header, rows, self._numeric_columns(), self._note())
 
     def _page(self) -> str:
         return f'<!doctype html>\n<meta charset="utf-8">\n<title>{self.name}</title>\n{self.html()}\n'
@@ -130,15 +105,15 @@ class Table:
         def holds_numbers(cells: Sequence[Cell]) -> bool:
             texts = [str(cell) for cell in cells if cell not in ("", MISSING, "NA")]
             return 2 * sum(bool(_NUMBER.fullmatch(text)) for text in texts) > len(texts) and all(
-                len(text) <= _WRAP_FROM for text in texts
+                len(text) <= _LONGEST_NUMBER for text in texts
             )
 
         return [holds_numbers(column[1:]) for column in self._columns()]
 
     def _note(self) -> str:
-        projected = any(str(cell).endswith(PROJECTED) for row in self.rows for cell in row)
-        legend = f"{PROJECTED} Rests on a projected time: not every request was timed." if projected else ""
-        return " ".join(filter(None, [self.note, legend]))
+        cells = "\n".join(str(cell) for row in self.rows for cell in row)
+        legends = (legend for mark, legend in _LEGENDS.items() if re.search(mark, cells, re.MULTILINE))
+        return " ".join(filter(None, [self.note.strip(), *legends]))
 
     def _repr_html_(self) -> str:
         return self.html()
@@ -159,11 +134,12 @@ def _markdown(cell: Cell) -> str:
     return text if _NUMBER.fullmatch(text) else escape_markdown(text)
 
 
-def _latex(cell: Cell) -> str:
-    return " ".join(str(cell).split()).translate(_LATEX)
-
-
 def _csv(text: str) -> str:
-    # A spreadsheet would run these as formulas; the apostrophe tells it that they are text.
-    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
-    return "'" + text if formula else text
+    """A cell that a spreadsheet shows as it is meant, and takes for neither a formula nor a date."""
+    if fraction := re.fullmatch(r"1/([1-9][\d,]*)", text):
+        return f"{1 / int(fraction[1].replace(',', '')):.12g}"
+    if re.fullmatch(r"[-+]?\d+(\.\d+)?(e[-+]\d+)?%?", text):
+        return text
+    if _NUMBER.fullmatch(text):
+        return re.sub("^-", "\N{MINUS SIGN}", text.removeprefix("+"))
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
