@@ -17,7 +17,9 @@ from pygments.formatters import HtmlFormatter
 
 _TITLE = "Making AI Forget You, reproduced"
 _PLUMBING_TAGS = {"parameters", "injected-parameters", "setup"}
-_PROSE_FROM = 80  # characters; such a cell keeps a readable width on any screen
+_EXHIBIT_CALL = re.compile(r"(tables|plots|findings|toys|report)\.\w+\(.*\)")
+_FULL_PAGE = "full-report.html"  # A quick run writes it beside its own page.
+_PROSE_FROM = 80  # characters; on a phone, a table with such a cell shows each row as a paragraph
 _HEADINGS = ["h1", "h2", "h3", "h4", "h5"]
 # The browser itself then refuses every script and every load, whatever a notebook's output holds.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -35,11 +37,11 @@ _PAGE = """<!DOCTYPE html>
 </style>
 </head>
 <body>
-<header><h1>{title}</h1><p>{subject}</p></header>
-<nav id="contents" aria-label="Contents"><h2>Contents</h2><ol start="0">{contents}</ol></nav>
+<header><h1>{title}</h1><p>{subject}</p><a class="back" href="#contents">Contents</a></header>
 <main>
 {chapters}
 </main>
+<nav id="contents" aria-label="Contents"><h2>Contents</h2><ol start="0">{contents}</ol></nav>
 </body>
 </html>
 """
@@ -54,7 +56,7 @@ def render_report(notebooks: Sequence[Path], subject: str) -> str:
     style = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
     return _PAGE.format(
         policy=_POLICY,
-        title=_TITLE,
+        title=_TITLE if len(chapters) > 1 else "kmlib",
         subject=escape(subject),
         style=HtmlFormatter().get_style_defs(".highlight") + "\n" + style,
         contents="".join(_contents_entry(name, chapter) for name, chapter in chapters.items()),
@@ -87,7 +89,7 @@ def _markdown(source: str, attachments: Any = None) -> str:
 
 def _chapter(path: Path) -> BeautifulSoup:
     body = "\n".join(map(_cell, nbformat.read(path, as_version=4).cells))
-    back = '<p class="back"><a href="#contents">Back to the contents</a></p>'
+    back = '<p class="back"><a href="#contents">Contents</a></p>'
     chapter = BeautifulSoup(f'<section id="{escape(path.stem)}">{body}{back}</section>', "html.parser")
     for tag in chapter.select("script, style, link, meta, iframe, object, embed, img:not([src^='data:'])"):
         tag.extract()
@@ -102,7 +104,11 @@ def _cell(cell: NotebookNode) -> str:
     if cell.cell_type == "markdown":
         return _markdown(cell.source, cell.get("attachments"))
     code = _renderer().block_code(cell.source, "python")
-    return f"<details><summary>Code</summary>{code}</details>" + "".join(map(_output, cell.outputs))
+    outputs = "".join(map(_output, cell.outputs))
+    # Code that teaches is there to be read. A call that only fetches an exhibit is not.
+    if "stored" in cell.metadata.get("tags", []) or _EXHIBIT_CALL.fullmatch(cell.source.strip()):
+        return f"<details><summary>Code</summary>{code}</details>{outputs}"
+    return code + outputs
 
 
 def _output(output: NotebookNode) -> str:
@@ -119,20 +125,42 @@ def _output(output: NotebookNode) -> str:
 def _figure(png_base64: str, metadata: dict[str, Any]) -> str:
     alt = escape(metadata.get("alt", "Figure"))
     width = f' width="{int(metadata["width"])}"' if "width" in metadata else ""
-    return f'<figure><img alt="{alt}"{width} src="data:image/png;base64,{png_base64.strip()}"></figure>'
+    image = f'<img alt="{alt}"{width} src="data:image/png;base64,{png_base64.strip()}">'
+    caption = f'<figcaption aria-hidden="true">{alt}</figcaption>'
+    return f'<figure>{caption}<div class="scroll" tabindex="0">{image}</div></figure>'
 
 
 def _let_tables_scroll(chapter: BeautifulSoup) -> None:
     for table in chapter.select("table"):
-        frame = table.wrap(chapter.new_tag("div", attrs={"class": "scroll"}))
+        frame = table.wrap(chapter.new_tag("div", attrs={"class": "scroll", "tabindex": "0"}))
         if caption := table.caption:
             # Outside the frame, the caption wraps to the screen and not to the table.
             caption.name, caption.attrs = "p", {"class": "caption"}
             table["aria-label"] = caption.get_text()
             frame.insert_before(caption)
-        for cell in table.select("td"):
-            if len(cell.get_text()) > _PROSE_FROM:
-                cell["class"] = "prose"
+        if table.find_parent(class_="kmlib-table"):
+            _head_groups(chapter, table)
+        if any(len(cell.get_text()) > _PROSE_FROM for cell in table.select("td")):
+            table["class"] = "prose"
+            titles = [title.get_text() for title in table.select("thead th")]
+            for row in table.select("tbody tr"):
+                for title, cell in zip(titles, row.select("td"), strict=False):
+                    cell["data-title"] = title
+
+
+def _head_groups(chapter: BeautifulSoup, table: Tag) -> None:
+    """Turn a first column that names groups of rows into headings, so that each row starts with its label."""
+    header, *rows = table.select("tr")
+    titles, firsts = header.select("th"), [row.select("td")[0] for row in rows]
+    if len(titles) < 3 or all(cell.get_text() for cell in firsts):
+        return
+    titles[0].extract()
+    for row, cell in zip(rows, firsts, strict=True):
+        if text := cell.extract().get_text():
+            heading = chapter.new_tag("th", attrs={"colspan": str(len(titles) - 1), "scope": "rowgroup"})
+            heading.append(chapter.new_tag("span", string=text))
+            row.insert_before(heading)
+            heading.wrap(chapter.new_tag("tr", attrs={"class": "group"}))
 
 
 def _anchor(notebook: str, heading: str) -> str:
@@ -155,6 +183,9 @@ def _point_links_into_page(chapter: BeautifulSoup, notebook: str, anchors: set[s
     for link in chapter.select("a[href]:not(.back a)"):
         address = urlsplit(str(link["href"]))
         if address.scheme in ("http", "https", "mailto"):
+            continue
+        if Path(address.path).name == _FULL_PAGE:
+            link["href"] = address._replace(path=_FULL_PAGE).geturl()
             continue
         target = Path(unquote(address.path)).name.removesuffix(".ipynb") or notebook
         found = [

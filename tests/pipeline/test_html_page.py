@@ -5,6 +5,7 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 from nbformat.v4 import new_markdown_cell as prose
 
 from kmlib.report._html import render_report
+from kmlib.report._render._table import Table
 
 
 @pytest.fixture
@@ -42,6 +43,7 @@ def test_contents_lead_to_every_chapter_and_section_even_when_headings_repeat(re
         ("01_part.ipynb#No-such-heading", "#01_part"),
         ("#One", "#00_part--One"),
         ("https://arxiv.org/abs/1907.05012", "https://arxiv.org/abs/1907.05012"),
+        ("../full-report.html#01_part--Two", "full-report.html#01_part--Two"),
         ("../docs/data.md", None),
         ("javascript:go", None),
     ],
@@ -76,6 +78,14 @@ def test_a_wide_table_scrolls_under_its_caption(render):
     assert page.select_one("p.caption + .scroll > table")["aria-label"] == "Loss"
 
 
+def test_every_row_starts_with_its_label_which_a_phone_keeps_in_view(render):
+    table = Table(
+        "t", "Loss", ["Set", "Method", "Loss"], [["A", "Q", "1"], ["A", "DC", "2"], ["B", "Q", "3"]]
+    )
+    rows = render([showing("text/html", table.html())]).select("tr")
+    assert [row.get_text(" ") for row in rows] == ["Method Loss", "A", "Q 1", "DC 2", "B", "Q 3"]
+
+
 def test_nothing_runs_or_loads(render):
     markup = '<script>go()</script><link href="a.css"><iframe src="a.html"></iframe><p>kept</p>'
     page = render([showing("text/html", markup), prose("![](picture.png)")])
@@ -97,12 +107,15 @@ def test_names_from_a_users_table_stay_text(render):
     assert page.main.text.count(name) == 3
 
 
-def test_code_is_folded_and_parameters_are_left_out(render):
+def test_lessons_are_open_exhibit_calls_folded_and_parameters_left_out(render):
     hidden = [
         new_code_cell("out_dir = 'somewhere'", metadata={"tags": [tag]})
         for tag in ("parameters", "injected-parameters", "setup")
     ]
-    page = render([*hidden, new_code_cell("fit(X) < 3")])
+    page = render([*hidden, new_code_cell("fit(X) < 3"), new_code_cell("tables.audit(report)")])
 
     assert "somewhere" not in page.text
-    assert [block.pre.text.strip() for block in page.select("details:not([open])")] == ["fit(X) < 3"]
+    assert [block.pre.text.strip() for block in page.select("details:not([open])")] == [
+        "tables.audit(report)"
+    ]
+    assert page.select_one("section > .highlight").text.strip() == "fit(X) < 3"
