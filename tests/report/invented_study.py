@@ -23,6 +23,9 @@ SHAPES = {
 LATENCY = {
     "sklearn_refit": 4.0,
     "kmeans_refit": 1.0,
+    "kmeans_default_refit": 2.0,
+    "kmeans_default": 0.019,
+    "mine": 0.0005,
     "weighted_refit": 1.5,
     "bisecting": 3.0,
     "gmm": 9.0,
@@ -34,6 +37,7 @@ LATENCY = {
     "dckmeans_paper": 0.019,
 }
 REFITTING = ("sklearn_refit", "kmeans_refit", "weighted_refit", "bisecting", "gmm")
+AT_DEFAULTS = ("kmeans_default", "kmeans_default_refit")
 STREAMED = (
     "kmeans",
     "kmeans_refit",
@@ -46,12 +50,18 @@ STREAMED = (
 LOSS = {("kmeans", 5): 1.04, ("kmeans", 10): 1.01, ("kmeans", 20): 1.0, ("kmeans", 300): 1.0}
 LOSS |= {("weighted", 20): 1.01, ("bisecting", 20): 1.1, ("gmm", 20): 1.3}
 LOSS |= {("qkmeans", 10): 1.05, ("dckmeans", 10): 1.02}
+LOSS |= {("sklearn_refit", 10): 1.0, ("sklearn_refit", 300): 1.0, ("kmeans_default", 300): 1.004}
+# Of the user's table: lowest, mean, highest, standard deviation, and the two clusters' centres.
+OWN_COLUMNS = {"age": (18, 40, 90, 10, (42, 34)), "доход $a$ <b>": (0, 500, 2000, 100, (450, 650))}
 
 
 class InventedStudy:
-    """Every fit takes a second, and k-means has the report's loss and NMI. Seeds add a factor of mean one."""
+    """Every fit takes a second, and k-means has the report's loss and NMI. Replicates vary a little."""
 
-    def __init__(self, datasets=PROFILES["paper"].datasets, replicates=3, requests=1000, labelled=True):
+    def __init__(
+        self, datasets=PROFILES["paper"].datasets, replicates=3, requests=1000, labelled=True, label=None
+    ):
+        self.labels, self.requests, self.busy = {"mine": label} if label else {}, "uniform", False
         self.profile = replace(PROFILES["paper"], datasets=datasets, replicates=replicates)
         self._requests, self._labelled = requests, labelled
         self._rows = {table: [] for table in COLUMNS}
@@ -59,13 +69,13 @@ class InventedStudy:
             self._describe(dataset)
             for seed in range(replicates):
                 self._measure(dataset, seed)
-        self.tables = {table: from_csv(to_csv(table, rows)) for table, rows in self._rows.items()}
+        self.tables = {table: from_csv(to_csv(table, rows)) for table, rows in self._rows.items() if rows}
+        self.experiments = tuple(self.tables)
         own = {"file": SHAPES["own"][0], "k": 2, "label": None, "id": None, "scale": "none"}
         self.manifest = {
-            "profile": "invented",
+            "profile": "paper",
             "own_table": own if "own" in datasets else None,
             "dtype": "float32",
-            "code": "0" * 64,
             "versions": {"numpy": "2"},
             "processor": "none",
             "threads": 2,
@@ -86,7 +96,7 @@ class InventedStudy:
     def fail(self, where):
         """Turn runs into failures, as the study records them."""
         for table, frame in self.tables.items():
-            if table != "datasets":
+            if "max_iter" in frame:
                 failed = frame.eval(where)
                 keys = ["dataset", "kind", "n_rows", "method", "max_iter", "seed"]
                 reasons = frame.loc[failed, keys].drop_duplicates().assign(error="MemoryError: <too big>")
@@ -99,6 +109,17 @@ class InventedStudy:
         facts |= {"labelled": self._labelled, "class_sizes": "30 10 20" if self._labelled else ""}
         facts |= {"n_deletions": self._requests, "epsilon": 1 / 32, "n_leaves": 16}
         self._rows["datasets"].append(facts | {"dataset": dataset})
+        if dataset == "own":
+            for column, (low, mean, high, sd, centres) in OWN_COLUMNS.items():
+                where = {"dataset": dataset, "column": column}
+                self._rows["columns"].append(
+                    where | {"used": True, "low": low, "mean": mean, "high": high, "sd": sd}
+                )
+                for cluster, (size, centre) in enumerate(zip((30, 10), centres, strict=True)):
+                    self._rows["clusters"].append(
+                        where | {"cluster": cluster, "size": size, "centre": centre}
+                    )
+            self._rows["columns"].append({"dataset": dataset, "column": "city", "reason": "it holds text"})
 
     def _measure(self, dataset, seed):
         _, kind, n_rows, n_features, _ = SHAPES[dataset]
@@ -107,6 +128,8 @@ class InventedStudy:
         loss, nmi = (noise * (cell.mean if cell else 0.3) for cell in printed)
         scores = {"silhouette": 0.2 * noise, "nmi": nmi if self._labelled else np.nan}
         counts = [number for number in (1, 10, 100) if number < self._requests] + [self._requests]
+
+        streamed = [*STREAMED, *self.labels]
 
         def add(table, method, max_iter, **values):
             run = {"dataset": dataset, "kind": kind, "n_rows": n_rows, "method": method, "seed": seed}
@@ -117,18 +140,20 @@ class InventedStudy:
             return {
                 "n_deletions": requests,
                 "n_timed": requests,
-                "projected": method in (*REFITTING, "qkmeans_paper"),
+                "projected": method in (*REFITTING, "kmeans_default_refit", "qkmeans_paper"),
                 "fit_seconds": slower * noise,
                 "amortized_seconds": slower * noise / requests + wait,
                 "median_seconds": wait,
                 "p99_seconds": 3 * wait,
                 "refits": requests if method in REFITTING else requests // 1000,
                 "seeds_deleted": requests // 1000,
+                "distances": noise * (LATENCY[method] + 1 / requests),
+                "labels_seconds": 0.01 * slower * noise,
                 "rechecked": 50.0,
                 "n_iter": 10,
             }
 
-        for (method, limit), factor in LOSS.items():
+        for (method, limit), factor in (LOSS | {(own, 10): 1.5 for own in self.labels}).items():
             add("quality", method, limit, loss=loss * factor, n_iter=min(limit, 18), **scores)
             if method == "kmeans":
                 add("convergence", method, limit, parameter="max_iter", tol=0, loss=loss * factor, n_iter=5)
@@ -138,16 +163,27 @@ class InventedStudy:
         for tol in (0.1, 0):
             add("convergence", "kmeans", 300, parameter="tol", tol=tol, loss=loss * (1 + tol), n_iter=9)
         for requests in {min(10, self._requests), self._requests}:
-            for method, limit in [*product(STREAMED, [10]), *product(STREAMED[:3], [300])]:
+            for method, limit in [*product(streamed, [10]), *product([*STREAMED[:3], *AT_DEFAULTS], [300])]:
                 add("deletion", method, limit, **cost(method, requests, 1 if limit == 10 else 2))
         for method in ("kmeans", "weighted", *REFITTING[1:]):
             add("deletion", method, 20, **cost(method, min(10, self._requests)))
-        for method, requests in product(STREAMED, counts):
+        for method, requests in product(streamed, counts):
             add("trajectory", method, 10, **cost(method, requests))
-        for method in ("kmeans", "qkmeans", "dckmeans", "gmm", *SHORTCUTS):
+        for method in ("kmeans", "qkmeans", "dckmeans", "gmm", *self.labels, *SHORTCUTS):
             wrong = method in SHORTCUTS
             gaps = {"max_center_difference": 0.01 * wrong, "labels_differing": 3 * wrong}
-            add("audit", method, 10, shortcut=wrong, n_deletions=10, exact=not wrong, **gaps)
+            add(
+                "audit",
+                method,
+                10,
+                shortcut=wrong,
+                n_deletions=10,
+                exact=not wrong,
+                refitted=method == "gmm",
+                **gaps,
+            )
+        retrains = {"predicted_retrains": 0.03 * self._requests, "observed_retrains": 0.033 * self._requests}
+        add("lattice", "qkmeans", 10, n_steps=10, n_deletions=self._requests, **retrains)
 
         add("sweep", "kmeans", 10, parameter="reference", loss=1.01 * loss, **cost("kmeans", 200))
         swept = [

@@ -11,12 +11,12 @@ SAMPLE = pd.Series([1.0, 2.5, 1.7, 4.0, 3.1])
 
 def test_the_interval_of_a_mean_is_students():
     low, high = stats.ttest_1samp(SAMPLE, 0).confidence_interval()
-    assert estimate(float, SAMPLE) == pytest.approx((SAMPLE.mean(), low, high))
+    assert estimate(float, SAMPLE)[:3] == pytest.approx((SAMPLE.mean(), low, high))
 
 
 def test_differences_are_paired_by_seed():
     other = SAMPLE + [0.1, 0.2, 0.1, 0.3, 0.2]
-    assert difference(other, SAMPLE)[1:] == pytest.approx(
+    assert difference(other, SAMPLE)[1:3] == pytest.approx(
         stats.ttest_rel(other, SAMPLE).confidence_interval()
     )
 
@@ -24,7 +24,13 @@ def test_differences_are_paired_by_seed():
 def test_a_ratio_is_one_of_means_and_its_average_is_geometric():
     assert ratio(pd.Series([4.0, 4.0]), pd.Series([1.0, 3.0])).value == pytest.approx(2)
     slow, fast = pd.DataFrame({"a": [2.0, 4.0], "b": [8.0, 16.0]}), pd.DataFrame({"a": [1, 2], "b": [1, 2]})
-    assert ratio(slow, fast) == pytest.approx((4, 4, 4))
+    assert ratio(slow, fast)[:3] == pytest.approx((4, 4, 4))
+
+
+def test_few_replicates_give_their_range_and_no_interval():
+    assert ratio(pd.Series([1.0, 8.0]), pd.Series([2.0, 2.0])).text() == "2.25 (0.500 to 4.00)"
+    assert estimate(float, SAMPLE[:4]).text() == "2.30 (1.00 to 4.00)"
+    assert estimate(float, SAMPLE).text().startswith("2.46 [")
 
 
 def test_a_failed_replicate_leaves_both_sides():

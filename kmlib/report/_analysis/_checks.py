@@ -1,4 +1,4 @@
-"""Measures derived from the results, and whether they fall where the published figures say they should."""
+"""Measures derived from the results, and whether they fall where the published values say they should."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...study import SHORTCUTS
 from . import _published as published
-from ._methods import VARIANTS
+from ._methods import AS_PUBLISHED, PAPER_ITER, VARIANTS
 from ._numbers import Estimate, estimate, ratio
 from ._report import Report
 
@@ -16,6 +16,7 @@ LOSS_TOLERANCE, NMI_TOLERANCE = 0.05, 0.05
 RATIO_SDS, RATIO_SLACK = 2, 0.03
 BISECTING_NMI, BISECTING_SETS = 0.25, ("celltype", "covtype")
 REFIT_SHARE = 0.02
+SPEEDUP_SHARE = 0.5
 
 
 class Check(NamedTuple):
@@ -118,25 +119,99 @@ def refit_share(report: Report, method: str) -> pd.Series:
     return report.deletion(method, "refits").sum() / requests
 
 
-def drift(report: Report, method: str, metric: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A score after the last request, and before the first."""
-    runs = report.runs("quality_after", method=method).sort_values("n_deletions")
-    after, before = (
-        report.by_seed(runs.drop_duplicates(["dataset", "seed"], keep=end), metric)
-        for end in ("last", "first")
-    )
-    return after, before
+def drift(report: Report, method: str, metric: str, dataset: str) -> dict[int, tuple[pd.Series, pd.Series]]:
+    """For each number of requests at which a score was taken: that score, and the one before any request."""
+    runs = report.runs("quality_after", method=method, dataset=dataset)
+    if runs.empty:
+        return {}
+    scores = runs.pivot(index="seed", columns="n_deletions", values=metric)
+    return {int(after): (scores[after], scores.iloc[:, 0]) for after in scores.columns[1:]}
 
 
 def audits(report: Report) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The audits of the estimators, and those of the shortcuts. A failed run counts against an estimator."""
+    """The audits of the estimators, and those of the shortcuts. A failed run counts against an estimator.
+
+    `counts` is False where a refit agreed with a refit, which says nothing about deletion.
+    """
     rows = report.results("audit")
+    rows = rows.assign(counts=~(rows["refitted"] & rows["exact"]))
     wrong_on_purpose = rows["method"].isin(list(SHORTCUTS))
     return rows[~wrong_on_purpose], rows[wrong_on_purpose & (rows["error"] == "")]
 
 
+def our_audits(report: Report) -> pd.DataFrame:
+    """The audits that bear on whether kmlib's own deletions are exact."""
+    rows, _ = audits(report)
+    return rows[rows["counts"] & ~rows["method"].isin(list(report.own_methods))]
+
+
+def left_to_gain(report: Report, dataset: str) -> tuple[Estimate, float]:
+    """The loss at twenty iterations over that at convergence, and its relative standard deviation."""
+    loss = report.quality("kmeans")[dataset]
+    spread = loss.std() / loss.mean() if loss.mean() > 0 else math.nan
+    return ratio(loss, report.converged()[dataset]), spread
+
+
+class Speedup(NamedTuple):
+    """Q's or DC's gain over a refit by the paper's procedure: as published, timed and counted."""
+
+    dataset: str
+    method: str
+    published: float
+    timed: Estimate
+    counted: Estimate
+
+    def reaches(self, ours: Estimate) -> bool | None:
+        return None if math.isnan(ours.value) else ours.value >= SPEEDUP_SHARE * self.published
+
+
+def published_speedups(report: Report, sets: list[str]) -> list[Speedup]:
+    def gain(method: str, dataset: str, column: str) -> Estimate:
+        return ratio(
+            *(report.deletion(one, column)[dataset] for one in ("kmeans_refit", AS_PUBLISHED[method]))
+        )
+
+    return [
+        Speedup(
+            dataset,
+            method,
+            published.paper_speedups([dataset], method)[0],
+            gain(method, dataset, "amortized_seconds"),
+            gain(method, dataset, "distances"),
+        )
+        for dataset in sets
+        if dataset in published.PAPER_ROWS
+        for method in VARIANTS
+    ]
+
+
+class Retrains(NamedTuple):
+    """Q's retrains in 1,000 requests: predicted, observed, and allowed by the paper's times."""
+
+    steps: float
+    predicted: Estimate
+    observed: Estimate
+    allowed: float
+
+
+def retrains(report: Report, dataset: str) -> Retrains:
+    def column(name: str) -> pd.Series:
+        return report.by_seed(report.runs("lattice"), name)[dataset]
+
+    predicted, observed = (
+        estimate(float, published.PAPER_REQUESTS * column(name) / column("n_deletions"))
+        for name in ("predicted_retrains", "observed_retrains")
+    )
+    steps, allowed = column("n_steps").mean(), math.nan
+    if dataset in report.comparable:
+        # Generous to the paper: other requests are free, and a fit of Q costs only the steps that it takes.
+        (speedup,) = published.paper_speedups([dataset], "qkmeans")
+        allowed = published.PAPER_REQUESTS / speedup * PAPER_ITER / np.clip(steps, 1, PAPER_ITER) - 1
+    return Retrains(steps, predicted, observed, allowed)
+
+
 def sweep(report: Report, parameter: str, dataset: str) -> pd.DataFrame:
-    """One row per setting: amortized seconds, and loss over that of converged k-means with the same seeds."""
+    """One row per setting: amortized seconds, and loss over converged k-means in the same replicates."""
     runs = report.runs("sweep", parameter=parameter, dataset=dataset)
     baseline = runs["seed"].map(report.converged()[dataset])
     runs = runs.assign(baseline=baseline, paired=runs["loss"] / baseline, factor=runs["factor"].fillna(1))
@@ -153,12 +228,6 @@ def sweep(report: Report, parameter: str, dataset: str) -> pd.DataFrame:
         highest=("paired", "max"),
     )
     return settings.assign(loss=settings["loss"] / settings["baseline"])
-
-
-def beaten_by_replay(report: Report, parameter: str, dataset: str) -> list[bool]:
-    """For each setting, whether exact replay is at least as fast with a loss at least as low, in the mean."""
-    settings, replay = sweep(report, parameter, dataset), sweep(report, "reference", dataset)
-    return list((settings["seconds"] >= replay["seconds"].max()) & (settings["loss"] >= replay["loss"].max()))
 
 
 def growth(report: Report, axis: str, method: str, column: str) -> Estimate:

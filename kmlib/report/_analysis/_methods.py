@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...study._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS
+from ...study import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS
 
 
 class Look(NamedTuple):
@@ -17,6 +17,8 @@ METHODS = {
     "kmeans": Look("k-means", BLUE, "o"),
     "kmeans_refit": Look("Our refit", "#777777", "D"),
     "sklearn_refit": Look("scikit-learn refit", "#000000", "X"),
+    "kmeans_default": Look("kmlib.sklearn.KMeans", BLUE, "*"),
+    "kmeans_default_refit": Look("kmlib.sklearn.KMeans, refitted", "#777777", "d"),
     "qkmeans": Look("Q-k-means", ORANGE, "s"),
     "qkmeans_paper": Look("Q, paper's procedure", ORANGE, "P"),
     "dckmeans": Look("DC-k-means", GREEN, "^"),
@@ -24,11 +26,13 @@ METHODS = {
     "weighted": Look("Weighted k-means", SKY, "h"),
     "weighted_refit": Look("Weighted refit", SKY, "d"),
     "bisecting": Look("Bisecting k-means", PINK, "<"),
-    "gmm": Look("Gaussian mixture", RED, ">"),
+    "gmm": Look("Mixture", RED, ">"),
     "zero_row": Look("Zero the row", RED, "X"),
     "paper_shift": Look("Shift by -p/s", PINK, "P"),
     "fresh_randomness": Look("Refit with fresh randomness", SKY, "D"),
 }
+# A researcher's own methods take these in turn.
+OWN_STYLES = (("#882255", "p"), ("#332288", "H"), ("#999933", "8"), ("#663300", "d"), ("#44AA99", "<"))
 
 BASELINES = ("kmeans", "bisecting", "weighted", "gmm")
 PAPER_METHODS = ("kmeans", "qkmeans", "dckmeans")
@@ -54,6 +58,14 @@ AS_PUBLISHED = {
     "dckmeans": "dckmeans_paper",
 }
 
+_REPLAYING = {
+    "kmeans": "Exact replay",
+    "weighted": "Weighted replay",
+    "qkmeans": "Q with replay",
+    "dckmeans": "DC with replay",
+}
+SHORT = {"qkmeans": "Q", "dckmeans": "DC"}
+
 METRICS = {"loss": "loss", "silhouette": "silhouette", "nmi": "NMI"}
 
 # The iteration limits of the paper, of the report's baselines, and the one that stands for convergence.
@@ -66,4 +78,4 @@ def name(method: str) -> str:
 
 def deletion_name(method: str) -> str:
     """A method's name where deletion is the subject, so that `kmeans` means replay."""
-    return {"kmeans": "Exact replay", "weighted": "Weighted replay"}.get(method, name(method))
+    return _REPLAYING.get(method, name(method))

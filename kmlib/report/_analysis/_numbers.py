@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 MISSING = "–"
+# With fewer replicates, a t interval is too wide to say anything, and their range takes its place.
+FEWEST_FOR_INTERVAL = 5
 Style = Callable[[float], str]
 
 
@@ -31,6 +34,10 @@ def fixed(value: float) -> str:
     return f"{value:z.3f}" if math.isfinite(value) else MISSING
 
 
+def score_style(metric: str) -> Style:
+    return partial(figures, digits=4) if metric == "loss" else fixed
+
+
 def times(value: float) -> str:
     return figures(value) + "×" if math.isfinite(value) else MISSING
 
@@ -42,6 +49,13 @@ def percent(share: float, decimals: int = 1) -> str:
 def excess(ratio: float) -> str:
     """How far a ratio lies from one, as a signed percentage."""
     return f"{ratio - 1:+z,.1%}" if math.isfinite(ratio) else MISSING
+
+
+def higher(ratio: float) -> str:
+    """The same for a sentence: "3.0% higher" or "3.0% lower"."""
+    if not math.isfinite(ratio):
+        return MISSING
+    return f"{percent(abs(ratio - 1))} {'lower' if excess(ratio).startswith('-') else 'higher'}"
 
 
 def milliseconds(seconds: float) -> str:
@@ -73,16 +87,21 @@ def geometric_mean(values: Any) -> float:
 
 
 class Estimate(NamedTuple):
-    """A statistic with its 95% interval, which is NaN when there is one replicate."""
+    """A statistic with its 95% interval or, from few replicates, their range. Both are NaN from one."""
 
     value: float
     low: float
     high: float
+    is_range: bool = False
+
+    def spread(self, style: Style = figures) -> str:
+        if not math.isfinite(self.value + self.low + self.high) or self.low == self.high:
+            return ""
+        low, high = style(self.low), style(self.high)
+        return f"({low} to {high})" if self.is_range else f"[{low}, {high}]"
 
     def text(self, style: Style = figures) -> str:
-        if not math.isfinite(self.value + self.low + self.high) or self.low == self.high:
-            return style(self.value)
-        return f"{style(self.value)} [{style(self.low)}, {style(self.high)}]"
+        return f"{style(self.value)} {self.spread(style)}".strip()
 
 
 def estimate(
@@ -90,8 +109,8 @@ def estimate(
 ) -> Estimate:
     """A statistic of the samples' means over their rows, the replicates, with a jackknife t interval.
 
-    One seed is left out of all samples together, which keeps the pairing: methods share their seeds and
-    requests. For a plain mean this is Student's interval. `log` suits ratios, which cannot be negative.
+    One replicate is left out of all samples together, which keeps the pairing: methods share their random
+    states and requests. For a plain mean this is Student's interval. `log` suits ratios.
     """
     arrays = [sample.to_numpy(dtype=float) for sample in samples]
     complete = np.all([np.isfinite(array).reshape(len(array), -1).all(axis=1) for array in arrays], axis=0)
@@ -103,12 +122,16 @@ def estimate(
 
     with np.errstate(all="ignore"):
         value = over(seeds) if len(seeds) else math.nan
-        margin = math.nan
-        if len(seeds) > 1:
+        bounds = [value, math.nan, math.nan]
+        if len(seeds) >= FEWEST_FOR_INTERVAL:
             left_out = [over(seeds[seeds != seed]) for seed in seeds]
             margin = stdtrit(len(seeds) - 1, 0.975) * np.std(left_out) * math.sqrt(len(seeds) - 1)
-        bounds = np.array([value, value - margin, value + margin])
-        return Estimate(*(np.exp(bounds) if log else bounds).tolist())
+            bounds = [value, value - margin, value + margin]
+        elif len(seeds) > 1:
+            singles = [value, *(over(seeds[seeds == seed]) for seed in seeds)]
+            bounds = [value, np.min(singles), np.max(singles)]
+        value, low, high = map(float, np.exp(bounds) if log else bounds)
+        return Estimate(value, low, high, is_range=len(seeds) < FEWEST_FOR_INTERVAL)
 
 
 def ratio(numerator: pd.Series | pd.DataFrame, denominator: pd.Series | pd.DataFrame) -> Estimate:

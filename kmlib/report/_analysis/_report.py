@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,11 +15,29 @@ from ...study import Profile, Study
 from .._render._figure import Figure
 from .._render._table import Table
 from .._render._text import Text, count, escape_markdown, listing
-from ._methods import AS_PUBLISHED, CONVERGED, PAPER_ITER, REPORT_ITER, VARIANTS
+from ._methods import (
+    AS_PUBLISHED,
+    CONVERGED,
+    METHODS,
+    OWN_STYLES,
+    PAPER_ITER,
+    REPORT_ITER,
+    VARIANTS,
+    Look,
+    deletion_name,
+)
 from ._numbers import Estimate, ratio
 from ._published import PAPER_ROWS
 
 Exhibit = TypeVar("Exhibit", Table, Figure)
+
+FEWEST_SETS = 2
+_ORDERS = {
+    "uniform": "in random order",
+    "outliers": "farthest rows first",
+    "cluster": "one cluster's rows first",
+    "seeds": "the seeds first",
+}
 
 
 class Report:
@@ -31,7 +50,12 @@ class Report:
         self.study = study
         self.out_dir = None if out_dir is None else Path(out_dir)
         self._results: dict[str, pd.DataFrame] = {}
+        self._quality: dict[tuple[str, str, int], pd.DataFrame] = {}
         self._deletion: dict[tuple[str, str, int, bool], pd.DataFrame] = {}
+
+    def has(self, experiment: str) -> bool:
+        """Whether the results hold this table. Older folders and a user's table lack some."""
+        return experiment in self._results or experiment in self.study.experiments
 
     def results(self, experiment: str) -> pd.DataFrame:
         """One of the study's tables, failed runs included."""
@@ -41,6 +65,8 @@ class Report:
 
     def runs(self, experiment: str, **conditions: Any) -> pd.DataFrame:
         """The runs that succeeded and have the given values in the given columns."""
+        if not self.has(experiment):
+            return pd.DataFrame(columns=list(dict.fromkeys(["dataset", "method", "seed", *conditions])))
         runs = self.results(experiment)
         matches = [runs[column].to_numpy() == value for column, value in (conditions | {"error": ""}).items()]
         return runs[np.all(matches, axis=0)]
@@ -64,7 +90,7 @@ class Report:
 
     @cached_property
     def comparable(self) -> list[str]:
-        """The sets that can speak to a published figure: the paper's, at their full size."""
+        """The sets that can speak to a published value: the paper's, at their full size."""
         return [
             dataset
             for dataset, facts in self.datasets.iterrows()
@@ -77,9 +103,49 @@ class Report:
 
     @property
     def requests(self) -> str:
-        """The length of the deletion benchmark, in words."""
+        """The length of the deletion benchmark in words, with the requests' order unless it is uniform."""
         fewest, most = self.datasets["n_deletions"].min(), self.datasets["n_deletions"].max()
-        return count(most, "request") if fewest == most else f"{fewest:,} to {most:,} requests"
+        length = count(most, "request") if fewest == most else f"{fewest:,} to {most:,} requests"
+        return length if self.stream == "uniform" else f"{length} ({self.order})"
+
+    @cached_property
+    def stream(self) -> str:
+        """The name of the order in which the requests came."""
+        return self.study.requests
+
+    @property
+    def order(self) -> str:
+        """The order of the requests in words, with its name."""
+        name = re.sub(r"[^\w .-]", "", self.stream)  # a callable's name must not be read as markup
+        return f'"{name}": {_ORDERS.get(name, "in an order of your own")}'
+
+    @cached_property
+    def own_methods(self) -> dict[str, str]:
+        """The labels of the methods that a researcher added to the study."""
+        return self.study.labels
+
+    def look(self, method: str, deleting: bool = False) -> Look:
+        """How a method is named and drawn; with `deleting`, where deletion is the subject."""
+        if method in self.own_methods:
+            turn = list(self.own_methods).index(method) % len(OWN_STYLES)
+            return Look(self.own_methods[method], *OWN_STYLES[turn])
+        look = METHODS.get(method, Look(method, "#777777", "o"))
+        return look._replace(name=deletion_name(method)) if deleting and method in METHODS else look
+
+    @property
+    def too_few_sets(self) -> bool:
+        """Whether this run has too few of the paper's sets at full size to judge a published value."""
+        return len(self.comparable) < FEWEST_SETS
+
+    @cached_property
+    def is_short_check(self) -> bool:
+        """Whether this is a run like the quick profile's, whose page points to that of the full run."""
+        return self.too_few_sets and not self.is_own and self.study.manifest["profile"] != "paper"
+
+    @cached_property
+    def full_run(self) -> "Report":
+        """The results of the paper profile that come with kmlib."""
+        return Report(Study())
 
     def name(self, dataset: str) -> str:
         """A data set's name in a sentence. A user's file name appears in escaped table cells only."""
@@ -97,13 +163,18 @@ class Report:
         return listing(map(self.name, datasets))
 
     def by_seed(self, runs: pd.DataFrame, column: str) -> pd.DataFrame:
-        values = runs.pivot(index="seed", columns="dataset", values=column)
+        values = pd.DataFrame()
+        if column in runs and len(runs):
+            values = runs.pivot(index="seed", columns="dataset", values=column)
         return values.reindex(index=range(self.profile.replicates), columns=self.names).astype(float)
 
     def quality(self, method: str, metric: str = "loss", max_iter: int | None = None) -> pd.DataFrame:
         """A score of single fits, by default at the iteration limit that the method was published with."""
-        max_iter = max_iter or (PAPER_ITER if method in VARIANTS else REPORT_ITER)
-        return self.by_seed(self.runs("quality", method=method, max_iter=max_iter), metric)
+        max_iter = max_iter or (PAPER_ITER if method in (*VARIANTS, *self.own_methods) else REPORT_ITER)
+        key = (method, metric, max_iter)
+        if key not in self._quality:
+            self._quality[key] = self.by_seed(self.runs("quality", method=method, max_iter=max_iter), metric)
+        return self._quality[key]
 
     def converged(self, metric: str = "loss") -> pd.DataFrame:
         """A score of the paper's baseline for quality."""
@@ -151,9 +222,11 @@ class Report:
     def sources(self) -> Text:
         """The measurements read so far, with a digest that changes if any of their values does."""
         used = sorted(self._results)
+        if not used:
+            return Text("*No stored results were read.*")
         manifest = self.study.manifest
         digest = hashlib.sha256("".join(manifest["tables"][name] for name in used).encode()).hexdigest()
         return Text(
-            f"*Drawn from {listing(f'`{name}.csv`' for name in used)} of the "
+            f"*The stored results above come from {listing(f'`{name}.csv`' for name in used)} of the "
             f"{escape_markdown(manifest['profile'])} profile (digest `{digest[:16]}`).*"
         )

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import matplotlib.figure
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -17,8 +16,6 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLoca
 _WIDTH = 8.0  # inches
 _DPI = 140
 _BELOW: Any = "outside lower center"  # a location that matplotlib's type stubs omit
-
-Label = tuple[float, float, str, str]  # a point, its text and the text's colour
 
 
 class Figure:
@@ -42,7 +39,6 @@ class Figure:
             (_WIDTH, 1.3 + rows * panel_height), _DPI, layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06)
         )
         self.canvas.suptitle(_balanced(title, 78), fontsize=12, fontweight="bold", parse_math=False)
-        self._labels: list[tuple[Axes, Sequence[Label]]] = []
         self.axes: list[Axes] = []
         for index, panel in enumerate(panels, start=1):
             axes = self.canvas.add_subplot(rows, columns, index)
@@ -75,10 +71,6 @@ class Figure:
         )
         legend.get_title().set(color="0.3", multialignment="center")
 
-    def annotate(self, axes: Axes, points: Sequence[Label]) -> None:
-        """Label points, once the layout is known."""
-        self._labels.append((axes, points))
-
     @cached_property
     def png(self) -> bytes:
         return self._render("png", {"Software": None})
@@ -97,8 +89,6 @@ class Figure:
             self.canvas.set_layout_engine(None)
             for axes, aspect in zip(self.axes, aspects, strict=True):
                 axes.set_aspect(aspect)
-            for axes, points in self._labels:
-                _place_labels(axes, points)
         content = io.BytesIO()
         self.canvas.savefig(content, format=format, dpi=_DPI, metadata=metadata, facecolor="white")
         return content.getvalue()
@@ -115,29 +105,6 @@ def _balanced(text: str, width: int) -> str:
     wrappings = (textwrap.wrap(text, limit, break_on_hyphens=False) for limit in range(width // 2, width + 1))
     shortest = min(wrappings, key=len)
     return "\n".join(shortest)
-
-
-def _place_labels(axes: Axes, points: Sequence[Label]) -> None:
-    """Put each label at the nearest spot that is clear of all points and earlier labels, with a leader."""
-    to_points = 72 / _DPI
-    marks = [axes.transData.transform((x, y)) * to_points for x, y, *_ in points]
-    corner, opposite = axes.bbox.get_points() * to_points
-    taken = list(marks)
-    turns = np.arange(8) * np.pi / 4 + np.pi / 4
-    offsets = [
-        reach * np.array([1.3 * np.cos(turn), np.sin(turn)]) for reach in (13, 23, 33) for turn in turns
-    ]
-    room = np.array([max(12, 5.5 * max((len(point[2]) for point in points), default=0)), 11])
-    for (x, y, text, colour), mark in zip(points, marks, strict=True):
-        for offset in offsets:
-            spot = mark + offset
-            inside = np.all(spot > corner + room / 2) and np.all(spot < opposite - room / 2)
-            if inside and np.all(np.any(np.abs(spot - taken) >= room * 0.88, axis=1)):
-                leader = {"arrowstyle": "-", "color": "0.4", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
-                style: dict[str, Any] = {"fontsize": 8, "ha": "center", "va": "center", "arrowprops": leader}
-                axes.annotate(text, (x, y), tuple(offset), textcoords="offset points", color=colour, **style)
-                taken.append(spot)
-                break
 
 
 def log_scale(axis: Axis, most_ticks: int = 7) -> None:
@@ -167,3 +134,8 @@ def _round_numbers(low: float, high: float, most: int) -> list[float]:
         if len(ticks) <= most:
             break
     return ticks[:: math.ceil(len(ticks) / most)]
+
+
+def literal(label: str) -> str:
+    """A user's text for a tick or a legend, where dollars would start mathematics."""
+    return label.replace("$", r"\$").lstrip("_")

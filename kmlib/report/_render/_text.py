@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+_WORDS = ("none", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
 
 class Text:
     """Markdown paragraphs that a notebook displays. Empty paragraphs are dropped."""
@@ -19,7 +21,7 @@ class Text:
 
 def escape_markdown(text: str) -> str:
     """Text that no Markdown dialect reads as markup, mathematics or a table's border."""
-    markup = r"[\\`*_\[\]<>|$&~#@]|:(?=//)|(?<=www)\."
+    markup = r"[\\`*_\[\]<>|$&~#@–]|:(?=//)|(?<=www)\."
     return re.sub(markup, lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
 
 
@@ -34,3 +36,17 @@ def bullets(items: Iterable[str]) -> str:
 
 def count(number: float, noun: str) -> str:
     return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
+
+
+def spelled(number: int) -> str:
+    """A small count as a word, so that the digits in a sentence are its measurements."""
+    return _WORDS[number] if number < len(_WORDS) else f"{number:,}"
+
+
+def share_of(part: int, whole: int, noun: str) -> str:
+    """As in "all four data sets", "one of the four data sets" or "none of the four data sets"."""
+    if whole == 1:
+        return f"the one {noun}" if part else f"no {noun}"
+    if part == whole:
+        return f"both {noun}s" if whole == 2 else f"all {spelled(whole)} {noun}s"
+    return f"{spelled(part)} of the {spelled(whole)} {noun}s"

@@ -1,13 +1,13 @@
 """What several topics' tables share."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 
 import pandas as pd
 
 from .._analysis import _checks as checks
 from .._analysis._methods import METRICS, PAPER_ITER, name
-from .._analysis._numbers import MISSING, Style, figures, fixed, mean_sd, times
+from .._analysis._numbers import MISSING, mean_sd, score_style, times
 from .._analysis._report import Report
 from .._render._table import PROJECTED, Cell, Table
 from .._render._text import Text
@@ -15,22 +15,21 @@ from .._render._text import Text
 SPREAD = "Ours: mean ± standard deviation over the replicates."
 
 
-INTERVALS = "Brackets hold 95% intervals from the replicates."
-
-
-_SAMPLES = "A sample's figure cannot be compared with one published for the whole set."
+_SAMPLES = "A sample's value cannot be compared with one published for the whole set."
 
 
 def score_cell(replicates: pd.Series, metric: str) -> str:
     return mean_sd(replicates, 4 if metric == "loss" else None)
 
 
-def score_style(metric: str) -> Style:
-    return partial(figures, digits=4) if metric == "loss" else fixed
-
-
 def marked(text: str, projected: bool) -> str:
     return text + PROJECTED if projected and text != MISSING else text
+
+
+def result(passed: bool | None, binding: bool = True) -> str:
+    return (
+        "not measured" if passed is None else "no verdict" if not binding else "passes" if passed else "fails"
+    )
 
 
 def time_cell(
@@ -57,9 +56,6 @@ def sample_note(report: Report) -> str:
 
 
 def check_grid(report: Report, stem: str, caption: str, found: list[checks.Check]) -> Table | Text:
-    def result(check: checks.Check) -> str:
-        return ("within" if check.passed else "outside") if check.binding else "no verdict"
-
     rows = [
         [
             report.label(check.dataset),
@@ -67,36 +63,34 @@ def check_grid(report: Report, stem: str, caption: str, found: list[checks.Check
             check.ours.text(score_style(check.metric)),
             check.printed.text(),
             " to ".join(map(score_style(check.metric), (check.low, check.high))),
-            result(check),
+            result(None if math.isnan(check.ours.value) else check.passed, check.binding),
         ]
         for check in found
     ]
     if not rows:
-        return Text("*No figure was published for these data, so there is no table to check.*")
-    header = ["Data set", "Figure", "Ours", "Published", "Accepted", "Result"]
-    return report.keep(Table(stem, caption, header, rows, f"{INTERVALS} {sample_note(report)}"))
+        return Text("*No value was published for these data, so there is no table to check.*")
+    header = ["Data set", "Value", "Ours", "Published", "Accepted", "Result"]
+    return report.keep(Table(stem, caption, header, rows, sample_note(report)))
 
 
 def speedup_grid(
     report: Report,
     stem: str,
     caption: str,
-    pairs: dict[str, tuple[str, str]],
+    pairs: Sequence[tuple[str, str, str]],
     note: str,
     max_iter: int = PAPER_ITER,
 ) -> Table:
-    """`pairs` gives, for each column, a method and the baseline that it is measured against."""
+    """`pairs` gives each column's title, its method, and the baseline that this is measured against."""
 
-    def cells(sets: list[str], interval: bool = False) -> Iterable[str]:
-        for method, over in pairs.values():
+    def cells(sets: list[str], spread: bool = False) -> Iterable[str]:
+        for _, method, over in pairs:
             speedup = report.speedup(method, over, sets, max_iter)
             projected = (report.projected(method, max_iter) | report.projected(over, max_iter))[sets].any()
-            yield marked(
-                f"[{figures(speedup.low)}, {figures(speedup.high)}]" if interval else times(speedup.value),
-                projected,
-            )
+            yield speedup.spread() if spread else marked(times(speedup.value), projected)
 
     rows = [[report.label(dataset), *cells([dataset])] for dataset in report.names]
     rows += [["Geometric mean", *cells(report.names)]] if len(report.names) > 1 else []
-    rows += [["Its 95% interval", *cells(report.names, interval=True)]]
-    return report.keep(Table(stem, caption, ["Data set", *pairs], rows, note))
+    if any(spreads := list(cells(report.names, spread=True))):
+        rows.append(["Its spread", *spreads])
+    return report.keep(Table(stem, caption, ["Data set", *(title for title, *_ in pairs)], rows, note))

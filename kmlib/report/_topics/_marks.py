@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from .._analysis._methods import METHODS
-from .._analysis._numbers import excess
+from .._analysis._methods import METHODS, Look
 from .._analysis._report import Report
+from .._render._figure import Figure, literal, log_scale
 
 RANGE = "Bars span the replicates."
 
 
 HOLLOW = "Hollow marks are projected times."
+
+Measured = tuple[str, pd.DataFrame, pd.DataFrame]  # a label, amortized times and losses
 
 
 def panel_titles(report: Report) -> list[str]:
@@ -28,17 +30,19 @@ def _bars(runs: pd.DataFrame, x: str, y: str) -> tuple[np.ndarray, np.ndarray, n
     return summary.index.to_numpy(), summary["mean"].to_numpy(), reach
 
 
-def curve(axes: Axes, runs: pd.DataFrame, x: str, y: str, method: str, label: str) -> None:
+def curve(
+    axes: Axes, runs: pd.DataFrame, x: str, y: str, method: str, label: str, look: Look | None = None
+) -> None:
     """The mean of `y` against `x` with the replicates' range. Marks are hollow where a time is projected."""
     if runs.empty:
         return
-    _, colour, marker = METHODS[method]
+    _, colour, marker = look or METHODS[method]
     xs, means, reach = _bars(runs, x, y)
     line = "--" if method.endswith("_paper") else "-"
     axes.errorbar(xs, means, reach, color=colour, linestyle=line, linewidth=1.2, elinewidth=0.8)
     hollow = runs.groupby(x)["projected"].any() if "projected" in runs else np.zeros(len(xs), dtype=bool)
     axes.scatter(xs, means, 20, np.where(hollow, "white", colour), marker=marker, edgecolors=colour, zorder=3)
-    axes.plot([], [], color=colour, linestyle=line, marker=marker, markersize=5, label=label)
+    axes.plot([], [], color=colour, linestyle=line, marker=marker, markersize=5, label=literal(label))
 
 
 def dots(
@@ -52,7 +56,7 @@ def dots(
     offsets = (np.arange(len(series)) - (len(series) - 1) / 2) * 0.76 / len(series)
     bands = np.arange(len(report.names))
     for (method, (values, replicates)), offset, label in zip(series.items(), offsets, labels, strict=True):
-        _, colour, marker = METHODS[method]
+        _, colour, marker = report.look(method)
         reach = np.abs([values - replicates.min(), replicates.max() - values])
         axes.errorbar(
             values,
@@ -60,9 +64,9 @@ def dots(
             xerr=reach,
             fmt=marker,
             color=colour,
-            markersize=5.5,
+            markersize=9 if marker == "*" else 5.5,
             elinewidth=1,
-            label=label,
+            label=literal(label),
         )
     axes.set_yticks(bands, [textwrap.fill(label, 18) if first else "" for label in panel_titles(report)])
     axes.set_ylim(len(bands) - 0.5, -0.5)
@@ -86,7 +90,21 @@ def extra_loss(loss: pd.DataFrame, baseline: pd.DataFrame) -> tuple[pd.Series, p
     return 100 * (overall - 1), 100 * (paired - 1)
 
 
-def extreme(report: Report, ratios: pd.Series) -> str:
-    """The highest of the data sets' ratios, and where it is."""
-    known = ratios.dropna()
-    return f"{excess(known.max())} on {report.name(known.idxmax())}" if len(known) else "not available"
+def speed_and_loss(
+    report: Report, name: str, title: str, note: str, series: dict[str, Measured], baseline: Measured
+) -> Figure:
+    """Each method's speed-up over a refit, beside its loss against that of the refit."""
+    panels = ["Speed: further right is better", "Loss: further left is better"]
+    figure = Figure(name, title, panels, height=bands_height(report) + 0.2, note=note)
+    (speed, loss), (whose, slow, plain) = figure.axes, baseline
+    labels = [label for label, *_ in series.values()]
+    dots(report, speed, {method: ratios(slow, fast) for method, (_, fast, _) in series.items()}, labels)
+    speed.plot([1, 1], speed.get_ylim(), color="black", linewidth=0.8)
+    log_scale(speed.xaxis)
+    speed.set_xlabel(f"Speed-up over {whose} refit (×)")
+    losses = {method: extra_loss(scores, plain) for method, (*_, scores) in series.items()}
+    dots(report, loss, losses, labels, first=False)
+    loss.axvline(0, color="black", linewidth=0.8, zorder=1)
+    loss.set_xlabel(f"Loss above that of {whose} refit (%)")
+    figure.legend(3)
+    return report.keep(figure)

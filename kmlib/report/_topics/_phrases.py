@@ -6,21 +6,32 @@ import pandas as pd
 
 from .._analysis import _checks as checks
 from .._analysis._methods import METRICS, PAPER_ITER
-from .._analysis._numbers import Style, excess, figures, times
+from .._analysis._numbers import MISSING, Style, figures
 from .._analysis._report import Report
-from .._render._text import listing
+from .._render._text import Text, escape_markdown, share_of
+
+_UNKNOWN = "not measured"
+NOT_MEASURED = Text(f"*This was {_UNKNOWN} in this run.*")
+
+
+def said(*sentences: str) -> str:
+    """A paragraph of those sentences whose values are all known. It says so if others were left out."""
+    known = [sentence for sentence in sentences if MISSING not in sentence and _UNKNOWN not in sentence]
+    if len(known) < len(sentences):
+        known.append(f"*The rest was {_UNKNOWN} in this run.*" if any(known) else NOT_MEASURED.markdown)
+    return " ".join(filter(None, known))
 
 
 def span(report: Report, values: pd.Series, style: Style) -> str:
-    """The range of a figure over the data sets, as a phrase."""
+    """The range of a value over the data sets, as a phrase."""
     known = values.dropna()
     if known.empty:
-        return "not available"
+        return _UNKNOWN
     low, high = (f"{style(known[end])} on {report.name(end)}" for end in (known.idxmin(), known.idxmax()))
     if report.is_own:
         return style(known.iloc[0])
     if len(known) > 1 and style(known.min()) == style(known.max()):
-        return f"{style(known.min())} on every set"
+        return f"{style(known.min())} on every data set"
     return low if len(known) == 1 else f"between {low} and {high}"
 
 
@@ -28,44 +39,45 @@ def each_set(report: Report, measure: Callable[[str], float]) -> pd.Series:
     return pd.Series({dataset: measure(dataset) for dataset in report.names}, dtype=float)
 
 
-def speedups(report: Report, method: str, over: str) -> pd.Series:
-    return report.deletion(over).mean() / report.deletion(method).mean()
+def speedups(report: Report, method: str, over: str, max_iter: int = PAPER_ITER) -> pd.Series:
+    return each_set(report, lambda dataset: report.speedup(method, over, [dataset], max_iter).value)
 
 
-def overall(report: Report, method: str, over: str, max_iter: int = PAPER_ITER) -> str:
-    return report.speedup(method, over, report.names, max_iter).text(times)
+def as_fast(report: Report, method: str, over: str, max_iter: int = PAPER_ITER) -> str:
+    """A speed-up's geometric mean over the data sets, as in "25.5 times as fast as"."""
+    return f"{figures(report.speedup(method, over, report.names, max_iter).value)} times as fast as"
 
 
 def averaging(report: Report) -> str:
-    mean = (
-        "Speed-ups are geometric means over the sets, and brackets" if len(report.names) > 1 else "Brackets"
+    mean = "These are geometric means over the data sets. " if len(report.names) > 1 else ""
+    return f"{mean}Only the first refits are timed, and the time of the rest is projected."
+
+
+def subject(report: Report, method: str) -> str:
+    """A method's name as a deleter, safe for Markdown."""
+    return escape_markdown(report.look(method, deleting=True).name)
+
+
+def busy_notice(report: Report) -> str:
+    notice = (
+        "**The machine was busy.** Other programs ran while times were taken, so the times and speed-ups of "
+        "this run may be far off. Losses and audits are not affected."
     )
-    return f"{mean} hold 95% intervals. Beyond the first requests, the refit baselines' times are projected."
+    return notice if report.study.busy else ""
 
 
 def miss(report: Report, check: checks.Check, single: pd.Series) -> str:
     """How a mean misses its accepted range, and whether the `single` replicates can account for it."""
-    subject = METRICS.get(check.metric, "loss ratio")
     side = "lower" if check.ours.value < check.low else "higher"
     overlaps = check.ours.low <= check.high and check.ours.high >= check.low
+    alone = share_of(single.between(check.low, check.high).sum(), single.count(), "replicate")
     return (
-        f"**On {report.name(check.dataset)} our {subject} is {side} than the accepted range:** "
-        f"{check.ours.text()} against {check.printed.text()} as published. The seeds give "
-        f"{listing(map(figures, single.dropna()))}, of which {single.between(check.low, check.high).sum()} "
-        "would pass alone. "
+        f"**On {report.name(check.dataset)} our {METRICS.get(check.metric, 'loss ratio')} is {side} than the "
+        f"accepted range:** it is {figures(check.ours.value)}, and the published one is "
+        f"{check.printed.text()}. Taken alone, {alone} would pass. "
         + (
-            "Our interval overlaps the range, so the seeds' local minima can account for the gap."
+            "The replicates vary enough that chance in the seeding can account for the gap."
             if overlaps
-            else "Our interval misses the range, so the draw of seeds does not account for the gap."
+            else "The replicates vary so little that chance in the seeding does not account for the gap."
         )
     )
-
-
-def weighting(report: Report) -> str:
-    weighted, plain = (
-        report.by_seed(
-            report.runs("sweep", parameter="n_leaves", factor=1, weight_leaves=flag), "loss"
-        ).mean()
-        for flag in (True, False)
-    )
-    return span(report, weighted / plain, excess)

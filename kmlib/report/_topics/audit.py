@@ -4,68 +4,64 @@ import numpy as np
 import pandas as pd
 
 from .._analysis import _checks as checks
-from .._analysis._methods import METHODS, deletion_name
 from .._analysis._numbers import figures
 from .._analysis._report import Report
-from .._render._figure import Figure
+from .._render._figure import Figure, literal
 from .._render._table import Table
 from .._render._text import Text, count, listing
-from ._marks import panel_titles
+from ._phrases import subject
 
 
 def audit_table(report: Report, shortcuts: bool = False) -> Table:
     audits = checks.audits(report)[shortcuts]
-    methods = list(audits["method"].unique())
 
     def row(method: str) -> list[str]:
         runs = audits[audits["method"] == method]
+        counted = runs if shortcuts else runs[runs["counts"]]
         return [
-            deletion_name(method),
-            str(runs["dataset"].nunique()),
+            report.look(method, deleting=True).name,
+            f"{counted['exact'].sum()} of {len(counted)}" if len(counted) else "none counted",
+            *([] if shortcuts else [str(len(runs) - len(counted))]),
             figures(runs["n_deletions"].max(), 1),
-            f"{runs['exact'].sum()} of {len(runs)}",
             figures(runs["max_center_difference"].max()),
             figures(runs["labels_differing"].max(), 1),
         ]
 
-    subject = "Faulty shortcuts" if shortcuts else "Models after deletions"
+    header = ["Method", "Exact audits", *([] if shortcuts else ["Refits, not counted"])]
+    header += ["Most ids erased", "Largest centre gap", "Most labels changed"]
+    uncounted = "Where every request was answered by a refit, agreement with a fresh fit is no evidence."
     return report.keep(
         Table(
             "audit_shortcuts" if shortcuts else "audit",
-            f"{subject} against fresh fits on the remaining rows.",
-            [
-                "Method",
-                "Data sets",
-                "Most ids erased",
-                "Exact audits",
-                "Largest centre gap",
-                "Most labels changed",
-            ],
-            list(map(row, methods)),
-            f"Audited on {', '.join(map(report.label, report.names))}.",
+            f"{'Faulty shortcuts' if shortcuts else 'Models after deletions'} against fresh fits on the "
+            "remaining rows.",
+            header,
+            list(map(row, audits["method"].unique())),
+            f"The audits ran on {listing(map(report.label, report.names))}. {uncounted * (not shortcuts)}",
         )
     )
 
 
 def audit_plot(report: Report) -> Figure:
     audits, shortcuts = checks.audits(report)
+    ours, shown = checks.our_audits(report), pd.concat([audits[audits["counts"]], shortcuts])
+    groups = list(shown.groupby("method", sort=False))
     figure = Figure(
         "audit",
-        f"The estimators pass {audits['exact'].sum()} of {count(len(audits), 'audit')}, and the faulty "
-        f"shortcuts {shortcuts['exact'].sum()} of {len(shortcuts)}",
-        height=3.0,
-        note=f"One mark for each audit, on {', '.join(panel_titles(report))}.",
+        f"Our deletions pass {ours['exact'].sum()} of {count(len(ours), 'audit')}, and the faulty shortcuts "
+        f"pass {shortcuts['exact'].sum()} of {len(shortcuts)}",
+        height=0.3 * max(len(groups), 8),
+        note="There is one mark for each audit, and brackets count them. Audits of a refit are left out.",
     )
     (axes,) = figure.axes
-    groups = list(pd.concat([audits, shortcuts]).groupby("method", sort=False))
+    labels = []
     for band, (method, runs) in enumerate(groups):
-        gaps = runs["max_center_difference"]
-        axes.scatter(
-            gaps, np.full(len(gaps), band), color=METHODS[method].colour, marker=METHODS[method].marker
-        )
-    axes.set_yticks(range(len(groups)), [f"{deletion_name(method)} ({len(runs)})" for method, runs in groups])
+        name, colour, marker = report.look(str(method), deleting=True)
+        axes.scatter(runs["max_center_difference"], np.full(len(runs), band), color=colour, marker=marker)
+        labels.append(literal(f"{name} ({len(runs)})"))
+    axes.set_yticks(range(len(groups)), labels)
     axes.invert_yaxis()
-    gaps = pd.concat([audits, shortcuts])["max_center_difference"]
+    gaps = shown["max_center_difference"]
     if (gaps > 0).any():
         smallest, largest = 10 ** np.floor(np.log10(gaps[gaps > 0].min())), gaps.max()
         axes.set_xscale("symlog", linthresh=smallest)
@@ -76,16 +72,35 @@ def audit_plot(report: Report) -> Figure:
 
 
 def audit_finding(report: Report) -> Text:
-    audits, _ = checks.audits(report)
-    faulty = audits[~audits["exact"]]
-    if faulty.empty:
-        return Text(
-            f"All {count(len(audits), 'audit')} find the centres and labels of the fresh fit, bit for bit."
+    (audits, _), ours = checks.audits(report), checks.our_audits(report)
+    own = [
+        _outcome(report, runs[runs["counts"]], f"of {subject(report, str(method))}")
+        for method, runs in audits[audits["method"].isin(list(report.own_methods))].groupby(
+            "method", sort=False
         )
-    cases = sorted(
-        {f"{deletion_name(run.method)} on {report.name(run.dataset)}" for run in faulty.itertuples()}
+    ]
+    refits = (~audits["counts"]).sum()
+    uncounted = (
+        f"We leave out {count(refits, 'audit')} in which every request was answered by a refit. A refit that "
+        "agrees with a refit is no evidence that deletion works."
     )
-    return Text(
-        f"**{len(faulty)} of {count(len(audits), 'audit')} differ from the fresh fit or failed to run:** "
-        f"{listing(cases)}."
+    return Text(_outcome(report, ours, "of our deletions"), *own, uncounted * bool(refits))
+
+
+def _outcome(report: Report, audits: pd.DataFrame, whose: str) -> str:
+    faulty = audits[~audits["exact"]]
+    if audits.empty:
+        return f"No audit {whose} counts as evidence."
+    if faulty.empty:
+        return (
+            f"In {count(len(audits), 'audit')} {whose}, the centres and labels were always those of the "
+            "fresh fit, bit for bit."
+        )
+    cases = {
+        f"{subject(report, one)} on {report.name(where)}"
+        for one, where in faulty[["method", "dataset"]].to_numpy()
+    }
+    return (
+        f"**{len(faulty)} of {count(len(audits), 'audit')} {whose} found a difference or failed to run:** "
+        f"{listing(sorted(cases))}."
     )

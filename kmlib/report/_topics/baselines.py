@@ -2,21 +2,20 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from .._analysis import _checks as checks
 from .._analysis import _published as published
 from .._analysis._methods import AS_PUBLISHED, BASELINES, METRICS, REPORT_ITER, name
-from .._analysis._numbers import excess, fixed, times
+from .._analysis._numbers import figures, fixed, higher, times
 from .._analysis._published import REPORT
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table
-from .._render._text import Text, bullets, count
+from .._render._text import Text, bullets, share_of
 from ._cells import SPREAD, per_dataset, sample_note, score_cell, time_cell
 from ._marks import RANGE, bands_height, dots, extra_loss
-from ._phrases import span
+from ._phrases import said, span
 
 
 def baseline_table(report: Report, method: str) -> Table:
@@ -49,8 +48,8 @@ def baselines_plot(report: Report) -> Figure:
     score = report.metrics[-1]
     figure = Figure(
         "baselines",
-        f"Of the four baselines, plain k-means has the lowest mean loss on {wins} of "
-        f"{count(len(lowest), 'data set')}",
+        f"Of the four baselines, plain k-means has the lowest mean loss on "
+        f"{share_of(wins, len(lowest), 'data set')}",
         ["Lower is better", "Higher is better", "Lower is better"],
         columns=3,
         height=bands_height(report),
@@ -78,41 +77,48 @@ def baselines_plot(report: Report) -> Figure:
 
 def baseline_finding(report: Report, method: str) -> Text:
     """How one of the report's further baselines compares with plain k-means."""
-    means = {
-        metric: [report.as_baseline(one, metric).mean() for one in (method, "kmeans")]
+    loss, nmi, seconds = (
+        [report.as_baseline(one, metric).mean() for one in (method, "kmeans")]
         for metric in ("loss", "nmi", "amortized_seconds")
-    }
+    )
     sentences = [
-        f"Against plain k-means, the loss is {span(report, np.divide(*means['loss']), excess)}, and the "
-        f"time to refit is {span(report, np.divide(*means['amortized_seconds']), times)}."
+        f"Against the loss of plain k-means, its loss is {span(report, loss[0] / loss[1], higher)}.",
+        "Its time for a refit, as a multiple of that of k-means, is "
+        f"{span(report, seconds[0] / seconds[1], times)}.",
     ]
-    if "nmi" in report.metrics:
-        higher = [dataset for dataset, gain in np.subtract(*means["nmi"]).items() if gain > 0]
-        sentences.append(f"The mean NMI is higher on {report.listing(higher) if higher else 'no set'}.")
-    if failed := [dataset for dataset in report.names if report.quality(method)[dataset].isna().any()]:
-        sentences.append(f"**Some fits failed** on {report.listing(failed)}.")
-    else:
-        sentences.append("Every fit ran to its end.")
-    return Text(" ".join(sentences))
+    if len(gains := (nmi[0] - nmi[1]).dropna()):
+        better = list(gains.index[gains > 0])
+        sentences.append(
+            f"By the mean NMI, it matches the true classes better than k-means on {report.listing(better)}."
+            if better
+            else "By the mean NMI, it never matches the true classes better than k-means."
+        )
+    failed = [dataset for dataset in report.names if report.quality(method)[dataset].isna().any()]
+    return Text(said(*sentences), f"**Some fits failed** on {report.listing(failed)}." * bool(failed))
 
 
 def bisecting_check_finding(report: Report) -> Text:
     return Text(
         bullets(
-            f"On {report.name(check.dataset)} its NMI is {check.ours.text(fixed)}, "
-            f"{'above' if check.passed else '**not above**'} the {check.low} that we ask of a working "
-            f"method. The report prints {check.printed.printed_mean}."
+            said(
+                f"On {report.name(check.dataset)} our bisecting k-means has an NMI of "
+                f"{fixed(check.ours.value)}, where the report prints {check.printed.printed_mean}. Ours is "
+                f"{'above' if check.passed else '**not above**'} the {check.low} that we ask of a working "
+                "method."
+            )
             for check in checks.bisecting(report)
         )
-        or "The report's NMI for this method is on data outside this run."
+        or "The report's doubtful NMI for this method is on Celltype and Covtype, which are not in this run."
     )
 
 
 def weighted_replay_finding(report: Report) -> Text:
     speedup = report.speedup("weighted", "weighted_refit", report.names, REPORT_ITER, short=True)
     return Text(
-        "Replay also works with weights. Over the first ten requests, fit included, it runs at "
-        f"{speedup.text(times)} the speed of refitting (a geometric mean, with its 95% interval)."
+        said(
+            "Over the first ten requests, with the fit counted, replay with weights is on average "
+            f"{figures(speedup.value)} times as fast as refitting. So few requests cap any gain near eleven."
+        )
     )
 
 
@@ -139,7 +145,7 @@ def missing_cells_finding(report: Report) -> Text:
     gaps = checks.gaps(report)
     filled = [gap for gap in gaps if gap.filled]
     sampled = sum(gap.dataset not in report.comparable for gap in filled)
-    on_samples = f", {sampled} of them on a sample" if sampled else ""
+    on_samples = f". Of those, {sampled} are measured on a sample" if sampled else ""
     return Text(
         f"This run measures {len(filled)} of the {len(gaps)} cells that the report left as NA{on_samples}."
     )

@@ -1,45 +1,86 @@
 """Which method to use."""
 
+import math
 from collections.abc import Iterable
 
 from .._analysis import _advice as advice
-from .._analysis._numbers import excess, figures
+from .._analysis._methods import CONVERGED
+from .._analysis._numbers import excess, figures, higher, milliseconds
 from .._analysis._report import Report
 from .._render._table import Table
-from .._render._text import Text, bullets
-from ._cells import INTERVALS, marked, per_dataset
+from .._render._text import Text, bullets, escape_markdown
+from ._cells import marked, per_dataset
 
 
 def options_table(report: Report) -> Table:
-    """Which method suits each data set: every option for a single set, and the choices for several."""
+    """Every option for a single set. For several sets, the choices and a researcher's own methods."""
 
     def rows_of(dataset: str) -> Iterable[list[str]]:
         ranked = advice.options(report, dataset)
-        best = advice.choose(ranked)
+        best = advice.acceptable(ranked)[:1]
         for option in ranked:
-            role = "recommended" if option is best else "fastest" if option is ranked[0] else ""
-            if role or len(report.names) == 1:
+            role = "recommended" if option in best else "fastest" if option is ranked[0] else ""
+            role = "fails an audit" if option.inexact else role
+            if role or len(report.names) == 1 or option.method in report.own_methods:
                 time = marked(option.seconds.text(lambda seconds: figures(1000 * seconds)), option.projected)
-                yield [role, option.name, time, option.loss_ratio.text(excess)]
+                yield [option.name, role, time, option.loss_ratio.text(excess)]
 
     return per_dataset(
         report,
         "recommendation",
         f"Which method suits the data, for one fit and {report.requests}.",
-        ["Choice", "Method", "Amortized ms", "Loss against converged k-means"],
+        ["Method", "Choice", "Amortized ms", "Loss against converged k-means"],
         rows_of,
-        f"{advice.RULE} {INTERVALS}",
+        advice.RULE,
     )
 
 
 def recommendation_finding(report: Report) -> Text:
     if len(report.names) == 1:
-        return Text(" ".join(advice.recommendation(report, report.names[0])))
+        return Text(" ".join(recommendation(report, report.names[0])))
     suited: dict[str, list[str]] = {}
     for dataset in report.names:
-        best = advice.choose(advice.options(report, dataset))
-        suited.setdefault(best.name if best else "No method could be measured", []).append(dataset)
+        best = advice.acceptable(advice.options(report, dataset))
+        suited.setdefault(escape_markdown(best[0].name) if best else "No measured method", []).append(dataset)
     return Text(
-        "By the rule under the table, the choice falls as follows.",
-        bullets(f"**{method}:** {report.listing(sets)}." for method, sets in suited.items()),
+        advice.RULE, bullets(f"**{method}** suits {report.listing(sets)}." for method, sets in suited.items())
     )
+
+
+def _named(option: advice.Option) -> str:
+    return f"**{escape_markdown(option.name)}**" + (f", `{option.call}`" if option.call else "")
+
+
+def _cost(option: advice.Option) -> str:
+    return (
+        f"It takes {milliseconds(option.seconds.value)} a request{' (projected)' * option.projected}, and "
+        f"its loss is {higher(option.loss_ratio.value)} than that of k-means run to convergence."
+    )
+
+
+def recommendation(report: Report, dataset: str) -> list[str]:
+    """The choice and its cost, and then sentences on the alternatives."""
+    ranked = [option for option in advice.options(report, dataset) if not option.inexact]
+    if not (acceptable := advice.acceptable(ranked)):
+        return [f"No method can be recommended for {report.name(dataset)}: the runs needed for that failed."]
+    best, *rivals = acceptable
+    sentences = [f"For {report.name(dataset)} we recommend {_named(best)}. {_cost(best)}"]
+    refit = report.deletion("sklearn_refit", max_iter=CONVERGED)[dataset].mean()
+    if math.isfinite(refit):
+        loss = report.loss_ratio("sklearn_refit", dataset, CONVERGED).value
+        sentences.append(
+            f"Refitting scikit-learn at its defaults takes {milliseconds(refit)}"
+            + " (projected)" * bool(report.projected("sklearn_refit", CONVERGED)[dataset])
+            + (f", with a loss {higher(loss)} by the same measure." if math.isfinite(loss) else ".")
+        )
+    if best is ranked[0]:
+        sentences.append("No other exact method is faster on average.")
+    else:
+        sentences.append(
+            f"If more loss is acceptable, the fastest is {_named(ranked[0])}. {_cost(ranked[0])}"
+        )
+    if rivals and not best.seconds.high < rivals[0].seconds.low:
+        sentences.append(
+            f"The runner-up ({escape_markdown(rivals[0].name)}) is too close in time to rule out."
+        )
+    return sentences

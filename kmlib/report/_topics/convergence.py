@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from .._analysis import _checks as checks
 from .._analysis import _published as published
 from .._analysis._methods import CONVERGED, REPORT_ITER, name
-from .._analysis._numbers import MISSING, excess, figures, percent
+from .._analysis._numbers import excess, figures, higher, percent
 from .._analysis._published import REPORT
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table
-from .._render._text import Text, count
+from .._render._text import Text, share_of
 from ._cells import SPREAD, check_grid, per_dataset, sample_note, score_cell
 from ._marks import RANGE, curve, panel_titles
-from ._phrases import miss, span
+from ._phrases import miss, said, span
 
 
 def baseline_check_table(report: Report) -> Table | Text:
@@ -24,15 +24,17 @@ def baseline_check_table(report: Report) -> Table | Text:
 
 def baseline_check_finding(report: Report) -> Text:
     """Whether k-means has the report's loss and NMI, and how it misses where it does not."""
-    found = checks.binding(checks.baseline(report))
+    found = [check for check in checks.binding(checks.baseline(report)) if math.isfinite(check.ours.value)]
     if not found:
-        return Text("This run has no set on which to judge that.")
+        return Text("This run has none of the report's data sets at full size, so it cannot check that.")
+    agreeing = share_of(sum(check.passed for check in found), len(found), "value")
     return Text(
-        f"On the whole sets, {sum(check.passed for check in found)} of {count(len(found), 'figure')} agree.",
+        f"On the full-size data sets, our k-means matches {agreeing} that the report prints for loss and "
+        "NMI.",
         *(
             miss(report, check, report.quality("kmeans", check.metric)[check.dataset])
             for check in found
-            if not check.passed and math.isfinite(check.ours.value)
+            if not check.passed
         ),
     )
 
@@ -42,18 +44,20 @@ def iterations_table(report: Report) -> Table:
 
     def rows_of(dataset: str) -> Iterable[list[str]]:
         losses = (report.quality("kmeans", "loss", limit)[dataset] for limit in (*limits, CONVERGED))
-        yield ["Ours", *(score_cell(loss, "loss") for loss in losses)]
+        gain, spread = checks.left_to_gain(report, dataset)
+        yield ["Ours", *(score_cell(loss, "loss") for loss in losses), excess(gain.value), percent(spread)]
         cells = [published.table(REPORT, 1, limit).get((dataset, "kmeans")) for limit in limits]
         if any(cells):
-            yield ["Report", *map(published.text, cells), MISSING]
+            yield ["Report", *map(published.text, cells), "", "", ""]
 
     return per_dataset(
         report,
         "report_table_1",
         "Report's Table 1. The loss of k-means by its limit on iterations.",
-        ["Source", *(f"{limit} iterations" for limit in limits), "Converged"],
+        ["Source", *(f"{limit} iterations" for limit in limits), "Converged", "Left to gain", "Spread"],
         rows_of,
-        f"{SPREAD} {sample_note(report)}",
+        f'{SPREAD} "Left to gain" sets the loss at twenty iterations against the converged loss. "Spread" is '
+        f"its standard deviation, as a share of its mean. {sample_note(report)}",
     )
 
 
@@ -81,12 +85,19 @@ def convergence_finding(report: Report) -> Text:
     steps = report.converged("n_iter").mean()
     gap = report.quality("kmeans").mean() / report.converged().mean()
     spread = (report.converged().max() / report.converged().min()).dropna()
-    wider = spread.index[spread > gap[spread.index]]
+    wider = (spread > gap[spread.index]).sum()
+    luck = said(
+        "The luck of the seeding also moves the loss. Against the best replicate's converged loss, the "
+        f"worst one's is {span(report, spread, higher)}.",
+        f"That matters more than the limit of twenty on {share_of(wider, len(spread), 'data set')}."
+        * bool(len(spread)),
+    )
     return Text(
-        f"The mean number of iterations to convergence is {span(report, steps, figures)}. The extra loss "
-        f"from stopping at twenty is {span(report, gap, excess)}. The choice of seed matters more than that "
-        f"on {len(wider)} of {count(len(spread), 'data set')}: the worst seed's loss against the best one's "
-        f"is {span(report, spread, excess)}."
+        said(
+            f"The number of iterations that k-means needs to converge is {span(report, steps, figures)}.",
+            f"Stopping at twenty leaves a loss that is {span(report, gap, higher)}.",
+        ),
+        luck * (report.profile.replicates > 1),
     )
 
 

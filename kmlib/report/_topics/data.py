@@ -4,9 +4,7 @@ import math
 
 import numpy as np
 
-from ...study import EXPERIMENTS
 from .._analysis import _published as published
-from .._analysis._methods import deletion_name, name
 from .._analysis._numbers import figures, percent, setting, times
 from .._analysis._report import Report
 from .._render._figure import Figure
@@ -59,13 +57,15 @@ def data_finding(report: Report) -> Text:
         )
     if (facts["kind"] == "sample").any():
         sentences.append(
-            "A sample need not resemble its whole set, so it supports no verdict on a published figure."
+            "A sample need not resemble its whole set, so it supports no verdict on a published value."
         )
-    sentences += [f"{title} is synthetic." for title in facts.loc[facts["kind"] == "synthetic", "title"]]
+    sentences += [
+        f"The {title} set is synthetic." for title in facts.loc[facts["kind"] == "synthetic", "title"]
+    ]
     for dataset in facts.index[facts["n_deletions"] < report.profile.n_deletions]:
         sentences.append(
             f"Because {report.name(dataset)} is small, it gets "
-            f"{count(facts.at[dataset, 'n_deletions'], 'deletion')} in place of "
+            f"{count(facts.at[dataset, 'n_deletions'], 'request')} in place of "
             f"{report.profile.n_deletions:,}."
         )
     return Text(" ".join(filter(None, sentences)))
@@ -113,6 +113,7 @@ def conditions_table(report: Report) -> Table:
     rows += [
         ["Profile", manifest["profile"]],
         ["Replicates", str(report.profile.replicates)],
+        ["Requests", f"{report.datasets['n_deletions'].max():,}, {report.order}"],
         ["Number type", manifest["dtype"]],
         ["Processor", manifest["processor"]],
         ["Threads", str(manifest["threads"])],
@@ -120,26 +121,31 @@ def conditions_table(report: Report) -> Table:
             "Software",
             ", ".join(f"{library} {version}" for library, version in sorted(manifest["versions"].items())),
         ],
-        ["Hash of the measuring code", manifest["code"][:16]],
     ]
+    if report.own_methods:
+        rows.append(["Your own methods", ", ".join(report.own_methods.values())])
+    provenance = manifest.get("provenance", {})
+    if loads := [table["other_load"] for table in provenance.values() if table.get("other_load") is not None]:
+        busy = ": the machine was busy, so times may be far off" * report.study.busy
+        rows.append(["Other programs' share of the cores", f"at most {percent(max(loads), 0)}{busy}"])
+    if again := [f"{name} ({table['date']})" for name, table in provenance.items() if table.get("again")]:
+        rows.append(["Measured again later, alone", ", ".join(again)])
     return report.keep(Table("conditions", "The conditions of measurement.", ["Condition", "Value"], rows))
 
 
 def incidents_table(report: Report) -> Table:
     """Every failed run and every warning of the study."""
     rows = []
-    for experiment in EXPERIMENTS[1:]:
+    for experiment in report.study.experiments:
         runs = report.results(experiment)
+        if "method" not in runs:
+            continue
         for kind in ("error", "warning"):
             for (dataset, method, message), _ in runs[runs[kind] != ""].groupby(["dataset", "method", kind]):
-                where = report.label(dataset) if experiment != "scaling" else "Generated (synthetic)"
+                where = report.label(dataset) if dataset in report.names else str(dataset)
+                look = report.look(method, deleting=experiment == "deletion")
                 rows.append(
-                    (
-                        where,
-                        deletion_name(method) if experiment == "deletion" else name(method),
-                        kind,
-                        message,
-                    )
+                    ("Synthetic blobs" if experiment == "scaling" else where, look.name, kind, message)
                 )
     distinct = sorted(set(rows)) or [("All", "All", "none", "No run failed or warned.")]
     return report.keep(

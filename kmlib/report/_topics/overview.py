@@ -1,154 +1,127 @@
-"""The opening: what was found, the verdicts, and the limits."""
+"""The opening: what was found, and its limits."""
 
-from collections import Counter
+import math
 
-from .._analysis import _advice as advice
 from .._analysis import _checks as checks
-from .._analysis._methods import PAPER_ITER, VARIANTS, deletion_name
-from .._analysis._numbers import excess, times
+from .._analysis._judging import NOT_REPRODUCED, NOT_TESTABLE, PARTLY, REPRODUCED
+from .._analysis._methods import CONVERGED
+from .._analysis._numbers import FEWEST_FOR_INTERVAL, figures, higher
 from .._analysis._report import Report
-from .._analysis._verdicts import NOT_REPRODUCED, NOT_TESTABLE, PARTLY, REPRODUCED
-from .._analysis._verdicts import verdicts as _verdicts
-from .._render._figure import Figure, log_scale
-from .._render._table import Cell, Link, Table
-from .._render._text import Text, bullets, count, listing
-from ._cells import INTERVALS
-from ._marks import RANGE, bands_height, dots, extra_loss, ratios
-from ._phrases import averaging, overall, span, weighting
-from .baselines import missing_cells_finding
+from .._analysis._verdicts import verdict
+from .._render._text import Text, bullets, count, spelled
+from ._phrases import as_fast, busy_notice, said
 from .data import data_finding
+from .defaults import loss_against_sklearn
+from .own_table import own_summary_finding
+from .speedups import typical_speedups
+from .verdicts import FULL_PAGE, judged
+
+_CLUSTER = {
+    REPRODUCED: "have the losses that",
+    PARTLY: "have only some of the losses that",
+    NOT_REPRODUCED: "do not have the losses that",
+    NOT_TESTABLE: "could not be checked against the losses that",
+}
+_HOLD = {
+    REPRODUCED: "hold",
+    PARTLY: "hold in part",
+    NOT_REPRODUCED: "do not hold",
+    NOT_TESTABLE: "could not be tested",
+}
 
 
 def abstract_finding(report: Report) -> Text:
-    audits, _ = checks.audits(report)
-    loss = report.quality("kmeans", "loss", PAPER_ITER).mean()
-    q_loss, dc_loss = (span(report, report.quality(method).mean() / loss, excess) for method in VARIANTS)
-    outcomes = Counter(verdict.outcome for verdict in _verdicts(report))
-    tally = listing(
-        f"{outcomes[outcome]} {outcome}{' reproduced' * (outcome == PARTLY)}"
-        for outcome in (REPRODUCED, PARTLY, NOT_REPRODUCED, NOT_TESTABLE)
-        if outcomes[outcome]
+    """The findings in plain words, with at most five numbers."""
+    if report.is_own:
+        return own_summary_finding(report)
+    short = (
+        "**This is a short check on this machine**, too small to judge the publications. The findings and "
+        f"verdicts just below are those of [the full run]({FULL_PAGE}). All that follows them was measured "
+        "here."
     )
-    points = [
-        f"**Exact replay**, our deletion for unmodified k-means, runs at "
-        f"{overall(report, 'kmeans', 'sklearn_refit')} the speed of refitting scikit-learn on every "
-        f"request. Of that, the algorithm gives {overall(report, 'kmeans', 'kmeans_refit')} and our code "
-        f"{overall(report, 'kmeans_refit', 'sklearn_refit')}.",
-        f"**The paper's methods**, by its own procedures and over our own refit, reach "
-        f"{overall(report, 'qkmeans_paper', 'kmeans_refit')} (Q, projected) and "
-        f"{overall(report, 'dckmeans_paper', 'kmeans_refit')} (DC). With our shortcuts and over "
-        f"scikit-learn, they reach {overall(report, 'qkmeans', 'sklearn_refit')} and "
-        f"{overall(report, 'dckmeans', 'sklearn_refit')}.",
-        f"**Their price in loss**, against k-means at the same ten iterations, is {q_loss} for Q, and "
-        f"{dc_loss} for DC.",
-        f"**Exactness.** {audits['exact'].sum()} of {count(len(audits), 'audit')} find a model after "
-        "deletions equal, bit for bit, to one that never saw the rows.",
-    ]
-    points.append(
-        f"**Weighting DC's leaves**, which the paper leaves untried, changes its loss by {weighting(report)}."
-    )
-    if not report.is_own:
-        points.append(f"**The claims.** We examine {outcomes.total()}, and find {tally}.")
-    if any(gap.filled for gap in checks.gaps(report)):
-        points.append(f"**The gaps.** {missing_cells_finding(report).markdown}")
+    full = judged(report)
+    order = "" if full.stream == "uniform" else f"The order of the requests was {full.order}."
+    here = checks.our_audits(report)["exact"].all()
     return Text(
-        _own_table(report) if report.is_own else "",
-        f"We ran one fit and {report.requests} on {report.listing(report.names)}, with "
-        f"{count(report.profile.replicates, 'replicate')}. {averaging(report)}",
-        bullets(points),
+        short if report.is_short_check else "",
+        "**An audit failed on this machine.** [The audit](09_exactness_audit.ipynb#The-audit) says which."
+        * (report.is_short_check and not here),
+        busy_notice(report) or busy_notice(full).replace("this run", "the full run"),
+        bullets([_exactness(full), _replay(full), _papers_methods(full)]),
+        order,
     )
 
 
-def _own_table(report: Report) -> str:
-    return f"{advice.recommendation(report, 'own')[0]}\n\n{data_finding(report).markdown}"
-
-
-def headline_plot(report: Report) -> Figure:
-    replay = report.speedup("kmeans", "sklearn_refit", report.names)
-    exact = checks.audits(report)[0].query("method == 'kmeans'")["exact"].all()
-    cost = "at no cost in loss" if exact else "but it failed an audit"
-    over = (
-        f"The title gives the geometric mean of {len(report.names)} sets. " if len(report.names) > 1 else ""
-    )
-    figure = Figure(
-        "headline",
-        f"Exact replay deletes at {times(replay.value)} the speed of refitting scikit-learn, {cost}",
-        ["Speed: further right is better", "Loss: further left is better"],
-        height=bands_height(report) + 0.2,
-        note=f"{over}One fit and {report.requests}, ten iterations. Beyond the first requests, refit "
-        f"times are projected. Q and DC include our shortcuts. {RANGE}",
-    )
-    speed, loss = figure.axes
-    methods = ("kmeans", *VARIANTS, "kmeans_refit")
-    labels = [deletion_name(method) for method in methods]
-    baseline = report.deletion("sklearn_refit")
-    dots(report, speed, {method: ratios(baseline, report.deletion(method)) for method in methods}, labels)
-    speed.plot([1, 1], speed.get_ylim(), color="black", linewidth=0.8)
-    log_scale(speed.xaxis)
-    speed.set_xlabel("Speed-up over scikit-learn refit (×)")
-    plain = report.quality("kmeans", "loss", PAPER_ITER)
-    losses = {
-        method: extra_loss(report.quality(method.removesuffix("_refit"), "loss", PAPER_ITER), plain)
-        for method in methods
-    }
-    dots(report, loss, losses, labels, first=False)
-    loss.axvline(0, color="black", linewidth=0.8, zorder=1)
-    loss.set_xlabel("Loss over k-means at ten iterations (%)")
-    figure.legend(4)
-    return report.keep(figure)
-
-
-def verdicts_table(report: Report) -> Table:
-    rows: list[list[Cell]] = [
-        [claim.source, Link(claim.statement, claim.link), outcome, evidence, claim.rule]
-        for claim, outcome, evidence in _verdicts(report)
-    ]
-    return report.keep(
-        Table(
-            "verdicts",
-            "The claims of both publications, each decided by the rule beside it.",
-            ["From", "Claim", "Verdict", "Evidence", "Rule"],
-            rows,
-            INTERVALS,
+def _exactness(report: Report) -> str:
+    audits = checks.our_audits(report)
+    if audits.empty:
+        return "**Exactness was not measured.**"
+    if audits["exact"].all():
+        return (
+            "**Deletion is exact.** In every audit, the model equalled one that never saw the erased rows, "
+            "bit for bit."
         )
+    return "**Not every audit passed.** Some models differed from a fresh fit, or could not be checked."
+
+
+def _replay(report: Report) -> str:
+    method, over, rival = "kmeans_default", "kmeans_default_refit", "scikit-learn's k-means"
+    if report.deletion(method, max_iter=CONVERGED).isna().all(axis=None):
+        method, over = "kmeans", "kmeans_refit"
+    gain = report.speedup(method, over, report.names, CONVERGED).value
+    lead = "can forget without a refit" if gain > 1 else "gains nothing here from replay"
+    return f"**Plain k-means {'was not timed' if math.isnan(gain) else lead}.** " + said(
+        f"Averaged over the data sets, exact replay is {as_fast(report, method, over, CONVERGED)} refitting "
+        "with our own code.",
+        f"It is {as_fast(report, 'kmeans_default', 'sklearn_refit', CONVERGED)} refitting {rival}, with "
+        "both at their defaults, and its loss is "
+        f"{higher(loss_against_sklearn(report, report.names).value)}.",
     )
 
 
-def verdicts_finding(report: Report, notebook: str) -> Text:
-    """The verdicts whose evidence is in the notebook of this number."""
-    return Text(
-        *(
-            f"**{claim.source}: {claim.statement}. Verdict: {outcome}.** {evidence}\n\n> Rule: {claim.rule}"
-            for claim, outcome, evidence in _verdicts(report, notebook)
-        )
+def _papers_methods(report: Report) -> str:
+    losses, timed, counted = (verdict(report, key).outcome for key in ("ratios", "timed", "counted"))
+    published, ours, _ = typical_speedups(report)
+    typical = said(
+        f"By its procedures they are typically {figures(ours)} times as fast as a refit, where it has "
+        f"{figures(published)} times."
+    )
+    return (
+        f"**Q and DC {_CLUSTER[losses]} the paper gives. By the clock, its speed-ups {_HOLD[timed]}.** "
+        f"{typical} If we count the distances computed in place of the time, its speed-ups {_HOLD[counted]}."
     )
 
 
 def limits_finding(report: Report) -> Text:
-    manifest = report.study.manifest
+    manifest, replicates = report.study.manifest, report.profile.replicates
     requests = report.datasets["n_deletions"].min()
-    failed = sum(
-        (report.results(experiment)["error"] != "").sum() for experiment in ("quality", "deletion", "audit")
+    failed = sum((report.results(table)["error"] != "").sum() for table in ("quality", "deletion", "audit"))
+    spread = (
+        "Intervals show"
+        if replicates >= FEWEST_FOR_INTERVAL
+        else "That is too few for an interval, so tables give their range. It shows"
     )
-    return Text(
-        bullets(
-            filter(
-                None,
-                [
-                    data_finding(report).markdown,
-                    f"All times come from one machine, with {count(manifest['threads'], 'thread')}, in "
-                    f"{manifest['dtype']}. They assume a model that stays in memory between requests.",
-                    f"Intervals rest on {count(report.profile.replicates, 'replicate')}. They cover the "
-                    "choice of seed and of requests, and not that of data or machine.",
-                    f"With {count(requests, 'request')}, the one fit caps a speed-up over our refit near "
-                    f"{requests + 1:,}×.",
-                    "Requests are uniformly random. Someone who asks to delete the k-means++ seeds can "
-                    "force a refit each time.",
-                    f"{count(failed, 'measurement')} failed; [the data notebook](01_data.ipynb) gives the "
-                    "reasons."
-                    if failed
-                    else "",
-                ],
-            )
-        )
+    order = (
+        "Requests come in uniformly random order. [Many clusters](12_many_clusters.ipynb) tries hostile "
+        "orders."
+        if report.stream == "uniform"
+        else f"The order of the requests is {report.order}. Both publications draw them uniformly."
     )
+    points = [
+        busy_notice(report),
+        data_finding(report).markdown,
+        f"All times come from one machine, with {count(manifest['threads'], 'thread')}, in "
+        f"{manifest['dtype']}. They assume a model that stays in memory between requests.",
+        f"There are {spelled(replicates)} replicates. {spread} the effect of the random state and of the "
+        "requests, and not that of other data or another machine."
+        if replicates > 1
+        else "There is one replicate, so nothing here shows how much the results vary.",
+        f"The first fit is counted. With {count(requests, 'request')}, even free deletions could be only "
+        f"about {requests + 1:,} times as fast as refitting with the same code.",
+        order,
+        "Only the clustering forgets. A scaler in front of it can remember, as "
+        "[the chapter on pipelines](13_pipelines.ipynb) shows.",
+        f"{count(failed, 'measurement')} failed. [The data](01_data.ipynb#The-conditions) gives the reasons."
+        * bool(failed),
+    ]
+    return Text(bullets(filter(None, points)))

@@ -2,31 +2,34 @@
 
 import math
 from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
-import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from .._analysis import _checks as checks
-from .._analysis._methods import METRICS, PAPER_METHODS, VARIANTS, name
-from .._analysis._numbers import excess, figures, fixed, setting
+from .._analysis._methods import METRICS, PAPER_METHODS, VARIANTS
+from .._analysis._numbers import figures, fixed, higher, ratio, score_style, setting
 from .._analysis._report import Report
 from .._render._figure import Figure
 from .._render._table import Table
-from .._render._text import Text, count, listing
-from ._cells import check_grid, per_dataset, score_style
-from ._marks import RANGE, bands_height, curve, dots, extra_loss, extreme, panel_titles
-from ._phrases import each_set, miss, span
+from .._render._text import Text, count, escape_markdown, listing, share_of
+from ._cells import check_grid, per_dataset
+from ._marks import RANGE, bands_height, curve, dots, extra_loss, panel_titles
+from ._phrases import each_set, miss, said, span
 
 
 def loss_ratio_check_table(report: Report, method: str) -> Table | Text:
-    caption = f"The loss of {name(method)} over that of converged k-means, against the paper's Table 1."
+    caption = (
+        f"The loss of {report.look(method).name} over that of converged k-means, against the paper's Table 1."
+    )
     return check_grid(report, f"check_{method}", caption, checks.loss_ratios(report, (method,)))
 
 
 def loss_ratios_plot(report: Report) -> Figure:
-    losses = {method: extra_loss(report.quality(method), report.converged()) for method in VARIANTS}
-    worst = [extreme(report, 1 + losses[method][0] / 100) for method in VARIANTS]
+    methods = [*VARIANTS, *report.own_methods]
+    losses = {method: extra_loss(report.quality(method), report.converged()) for method in methods}
+    worst = [higher(1 + losses[method][0].max() / 100) for method in VARIANTS]
     figure = Figure(
         "loss_ratios",
         f"Against converged k-means, Q's mean loss is at worst {worst[0]}, and DC's {worst[1]}",
@@ -34,21 +37,14 @@ def loss_ratios_plot(report: Report) -> Figure:
         note="Our bars span the replicates, and the paper's one standard deviation each way.",
     )
     (axes,) = figure.axes
-    offsets = dots(report, axes, losses, [name(method) for method in VARIANTS])
+    offsets = dots(report, axes, losses, [report.look(method).name for method in methods])
     for check in checks.binding(checks.loss_ratios(report)):
-        band = report.names.index(check.dataset) + offsets[VARIANTS.index(check.method)] + 0.14
+        band = report.names.index(check.dataset) + offsets[methods.index(check.method)] + 0.28 / len(methods)
         mean, sd = 100 * (check.printed.mean - 1), 100 * check.printed.sd
-        axes.errorbar(
-            mean,
-            band,
-            xerr=sd,
-            fmt="|",
-            color="black",
-            elinewidth=0.8,
-            label="The paper's figure for the mark above",
-        )
+        label = "The paper's value for the mark above"
+        axes.errorbar(mean, band, xerr=sd, fmt="|", color="black", elinewidth=0.8, label=label)
     axes.axvline(0, color="0.3", linewidth=0.8, zorder=1)
-    axes.set_xlabel("Loss over converged k-means (%)")
+    axes.set_xlabel("Loss above that of converged k-means (%)")
     figure.legend()
     return report.keep(figure)
 
@@ -56,18 +52,17 @@ def loss_ratios_plot(report: Report) -> Figure:
 def loss_ratio_check_finding(report: Report, method: str) -> Text:
     """Whether a method's loss ratios agree with the paper's, and what explains those that do not."""
     found = checks.binding(checks.loss_ratios(report, (method,)))
-    ours = span(report, each_set(report, lambda dataset: report.loss_ratio(method, dataset).value), excess)
-    summary = f"Against converged k-means, the loss of {name(method)} is {ours}."
-    if found:
-        summary += (
-            f" On {sum(check.passed for check in found)} of {count(len(found), 'full-size set')} the ratio "
-            f"lies within {checks.RATIO_SDS} published standard deviations plus {checks.RATIO_SLACK} of the "
-            "paper's."
-        )
-    if (report.datasets["kind"] == "sample").any():
-        summary += (
-            " The paper's heuristic follows n, so a sample can get a setting that its whole set would not."
-        )
+    ours = span(report, each_set(report, lambda dataset: report.loss_ratio(method, dataset).value), higher)
+    agreeing = share_of(sum(check.passed for check in found), len(found), "full-size data set")
+    summary = said(
+        f"Against the loss of converged k-means, that of {escape_markdown(report.look(method).name)} is "
+        f"{ours}.",
+        f"This agrees with the paper on {agreeing}, which means that the ratio of the two losses lies within "
+        f"{checks.RATIO_SDS} published standard deviations plus {checks.RATIO_SLACK} of the paper's."
+        * bool(found),
+        "The paper's settings depend on the number of rows, so a sample can get one that its whole set "
+        "would not." * bool((report.datasets["kind"] == "sample").any()),
+    )
     return Text(summary, *(_explain(report, check) for check in found if not check.passed))
 
 
@@ -104,36 +99,41 @@ def quality_after_table(report: Report) -> Table:
     means = report.runs("quality_after").groupby(["dataset", "method", "n_deletions"])[report.metrics].mean()
 
     def rows_of(dataset: str) -> Iterable[list[str]]:
-        for method in PAPER_METHODS:
+        for method in (*PAPER_METHODS, *report.own_methods):
             for metric in report.metrics:
                 scores = (means[metric].get((dataset, method, number), math.nan) for number in counts)
-                yield [name(method), METRICS[metric], *map(score_style(metric), scores)]
+                yield [f"{report.look(method).name}, {METRICS[metric]}", *map(score_style(metric), scores)]
 
     return per_dataset(
         report,
         "quality_after",
-        "Mean quality on the remaining rows, by the number of deletions so far, at ten iterations.",
-        ["Method", "Score", *(f"{int(number):,}" for number in counts)],
+        f"Mean quality on the remaining rows at ten iterations, by how many of the {report.requests} have "
+        "been answered.",
+        ["Method and score", *(f"{int(number):,}" for number in counts)],
         rows_of,
     )
 
 
 def quality_after_plot(report: Report) -> Figure:
-    stages = (checks.drift(report, method, "loss") for method in PAPER_METHODS)
-    rises = pd.DataFrame([after.mean() / before.mean() for after, before in stages]).max()
-    figure = Figure(
-        "quality_after",
-        f"After {report.requests}, the worst change in a method's mean loss is {extreme(report, rises)}",
-        panel_titles(report),
-        note=f"Loss on the remaining rows, at ten iterations. {RANGE}",
-    )
+    methods = [*PAPER_METHODS, *report.own_methods]
+    rises = [
+        (ratio(*pair).value, after, report.look(method).name, report.label(dataset))
+        for method, dataset in product(methods, report.names)
+        for after, pair in checks.drift(report, method, "loss", dataset).items()
+    ]
+    title = "The loss after deletions"
+    if worst := max((rise for rise in rises if math.isfinite(rise[0])), default=None):
+        rise, after, who, where = worst
+        title = f"At worst the mean loss is {higher(rise)}: {who} on {where}, after {count(after, 'request')}"
+    note = f"Loss on the remaining rows, at ten iterations, over {report.requests}. {RANGE}"
+    figure = Figure("quality_after", title, panel_titles(report), note=note)
     for axes, dataset in zip(figure.axes, report.names, strict=True):
         runs = report.runs("quality_after", dataset=dataset)
         counts = np.unique(runs["n_deletions"])
-        for shift, method in enumerate(PAPER_METHODS, start=-1):
-            own = runs[runs["method"] == method]
+        for shift, method in enumerate(methods, start=-1):
+            own, look = runs[runs["method"] == method], report.look(method)
             places = np.searchsorted(counts, own["n_deletions"]) + 0.07 * shift
-            curve(axes, own.assign(place=places), "place", "loss", method, name(method))
+            curve(axes, own.assign(place=places), "place", "loss", method, look.name, look)
         axes.set_xticks(range(len(counts)), [figures(number, 1) for number in counts])
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.set(xlabel="Requests so far", ylabel="Loss")

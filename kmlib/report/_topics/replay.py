@@ -1,13 +1,12 @@
 """How much work exact replay does."""
 
 from .._analysis import _checks as checks
-from .._analysis._methods import CONVERGED
 from .._analysis._numbers import figures, percent, times
 from .._analysis._report import Report
 from .._render._table import Table
 from .._render._text import Text, count
-from ._cells import per_dataset, speedup_grid
-from ._phrases import span, speedups
+from ._cells import per_dataset
+from ._phrases import NOT_MEASURED, said, span, speedups
 
 
 def replay_work_table(report: Report) -> Table:
@@ -27,39 +26,32 @@ def replay_work_table(report: Report) -> Table:
         "The work of exact replay at ten iterations, over all replicates.",
         ["Requests", "Seeds deleted", "Refits", "Refit rate", "Rechecks a request", "Of a full fit's"],
         rows_of,
-        "A recheck finds one row's nearest centre in one iteration. Plain Lloyd makes rows × iterations of "
+        "A recheck finds one row's nearest centre in one iteration. A plain fit makes rows × iterations of "
         "them.",
     )
 
 
 def replay_finding(report: Report) -> Text:
     shares = checks.refit_share(report, "kmeans").dropna()
+    if shares.empty:
+        return NOT_MEASURED
     above = list(shares.index[shares >= checks.REFIT_SHARE])
-    target = (
-        f"reaches {checks.REFIT_SHARE:.0%} on {report.listing(above)}"
-        if above
-        else f"is under {checks.REFIT_SHARE:.0%} throughout"
+    requests, refits, seeds = (
+        int(report.deletion("kmeans", column).sum().sum())
+        for column in ("n_deletions", "refits", "seeds_deleted")
     )
-    refits, seeds = (
-        int(report.deletion("kmeans", column).sum().sum()) for column in ("refits", "seeds_deleted")
+    often = (
+        f"The share of requests that end in a refit reaches {checks.REFIT_SHARE:.0%} on "
+        f"{report.listing(above)}."
+        if above
+        else f"On every data set, fewer than {checks.REFIT_SHARE:.0%} of the requests end in a refit."
     )
     return Text(
-        f"The refit rate {target}: it is {span(report, shares, lambda share: percent(share, 2))}. Together "
-        f"the runs made {count(refits, 'refit')}, and {count(seeds, 'request')} erased a seed. Replay's "
-        "speed-up over our own refit, whose time is projected, is "
-        f"{span(report, speedups(report, 'kmeans', 'kmeans_refit'), times)}."
-    )
-
-
-def default_speedups_table(report: Report) -> Table:
-    return speedup_grid(
-        report,
-        "default_speedups",
-        f"Amortized speed-up of exact replay when all fits run at their defaults, over {report.requests}.",
-        {
-            "Over scikit-learn's refit": ("kmeans", "sklearn_refit"),
-            "Over our refit": ("kmeans", "kmeans_refit"),
-        },
-        "Our default is to run until no label changes. scikit-learn's stops earlier, at a tolerance.",
-        CONVERGED,
+        said(
+            f"Of {count(requests, 'request')} in all, {seeds:,} erased a seed and {refits:,} counted as a "
+            "refit.",
+            often,
+            "At ten iterations, replay's speed-up over our own refit, whose time is projected, is "
+            f"{span(report, speedups(report, 'kmeans', 'kmeans_refit'), times)}.",
+        )
     )

@@ -85,7 +85,7 @@ def report_times_table(report: Report, rerun: bool = False) -> Table:
         report,
         REPORT,
         2 if rerun else 3,
-        f"Amortized milliseconds over the first ten requests. {procedure}, and "
+        f"Amortized milliseconds over the first ten of {report.requests}. {procedure}, and "
         f"{'k-means' if rerun else 'every method'} refits each time.",
         PAPER_METHODS if rerun else BASELINES,
         lambda method, dataset: time_cell(report, AS_PUBLISHED[method], dataset, max_iter, short=True),

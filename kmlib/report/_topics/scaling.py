@@ -2,11 +2,12 @@
 
 from .._analysis import _checks as checks
 from .._analysis._methods import deletion_name
-from .._analysis._numbers import times
+from .._analysis._numbers import figures, times
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._text import Text, bullets
 from ._marks import RANGE, curve
+from ._phrases import said
 
 
 def scaling_plot(report: Report) -> Figure:
@@ -27,7 +28,7 @@ def scaling_plot(report: Report) -> Figure:
         [*held, "", "", ""],
         columns=3,
         height=2.6,
-        note=f"Generated Gaussian data, ten iterations. Medians are over the timed requests. {RANGE}",
+        note=f"Synthetic blobs, ten iterations. Medians are over the timed requests. {RANGE}",
     )
     costs = {"fit_seconds": "One fit (ms)", "median_seconds": "Median request (ms)"}
     panels = [(column, axis) for column in costs for axis in dimensions]
@@ -51,16 +52,13 @@ def scaling_plot(report: Report) -> Figure:
 def scaling_finding(report: Report) -> Text:
     def sentence(axis: str, noun: str) -> str:
         size, fit, request = (
-            checks.growth(report, axis, "kmeans", column)
+            figures(checks.growth(report, axis, "kmeans", column).value)
             for column in ("value", "fit_seconds", "median_seconds")
         )
-        return (
-            f"{times(size.value)} the {noun}: a fit takes {fit.text(times)} as long, "
-            f"and the median replay {request.text(times)}."
+        return said(
+            f"With {size.removesuffix('.0')} times as many {noun}, a fit of k-means takes {fit} times as "
+            f"long, and the median replay takes {request} times as long."
         )
 
     nouns = {"n_rows": "rows", "n_features": "columns", "k": "clusters"}
-    return Text(
-        "For k-means, from the smallest synthetic set to the largest:",
-        bullets(sentence(*pair) for pair in nouns.items()),
-    )
+    return Text(bullets(sentence(*pair) for pair in nouns.items()))

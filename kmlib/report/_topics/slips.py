@@ -1,5 +1,6 @@
 """Where the two publications slip."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,17 +8,18 @@ import numpy as np
 from .._analysis import _checks as checks
 from .._analysis import _published as published
 from .._analysis._methods import REPORT_ITER, VARIANTS
-from .._analysis._numbers import figures, fixed, geometric_mean, times
+from .._analysis._numbers import MISSING, figures, fixed, geometric_mean, times
 from .._analysis._published import PAPER, REPORT
 from .._analysis._report import Report
 from .._render._text import Text, bullets, listing
 
 
 def slips_finding(report: Report) -> Text:
-    """Where the two publications slip, with our figure where the run has one."""
+    """Where the two publications slip, with our value where the run has one."""
 
     def ours(dataset: str, sentence: Callable[[], str]) -> str:
-        return " " + sentence() if dataset in report.comparable else ""
+        text = sentence() if dataset in report.comparable else MISSING
+        return "" if MISSING in text else f" {text}"
 
     def mnist_fall() -> str:
         fall = report.quality("kmeans", "loss", 5) - report.quality("kmeans", "loss", REPORT_ITER)
@@ -35,7 +37,9 @@ def slips_finding(report: Report) -> Text:
         [published.paper_speedups(list(published.PAPER_ROWS), method) for method in VARIANTS]
     )
     corrected = [
-        f"{fixed(check.ours.value)} on {report.name(check.dataset)}" for check in checks.bisecting(report)
+        f"{fixed(check.ours.value)} on {report.name(check.dataset)}"
+        for check in checks.bisecting(report)
+        if math.isfinite(check.ours.value)
     ]
     in_report = [
         "The DC column of Table 8 repeats its k-means column."
@@ -66,9 +70,9 @@ def slips_finding(report: Report) -> Text:
         "authors' published baseline loops over rows in Python.",
         "Deleting a row p from a cluster of s rows moves its centre c by (c − p) / (s − 1), where the paper "
         "has −p / s.",
-        "It keeps a model that is stable and otherwise refits. If the refit draws fresh randomness, stable "
-        "draws are favoured; [the audit](09_exactness_audit.ipynb#Why-fresh-randomness-fails) works out by "
-        "how much.",
+        "It keeps a model that a deletion leaves unchanged, and otherwise refits. If the refit draws fresh "
+        "randomness, the random draws that tend to survive are favoured. "
+        "[The audit](09_exactness_audit.ipynb#Why-fresh-randomness-fails) works out by how much.",
         "A deletion also changes Q's threshold for small clusters, and the losses that decide when to stop.",
         "In the authors' code (commit 014d4c4), Q overwrites a deleted row with zeros and later trains on "
         "it, and DC never passes a leaf's new centres to the root. This study does not run that code.",

@@ -5,23 +5,19 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex, to_rgb
 
 from .._analysis import _checks as checks
-from .._analysis._methods import METHODS, name
-from .._analysis._numbers import excess, figures, percent, setting
+from .._analysis._methods import BLUE, METHODS, Look, name
+from .._analysis._numbers import excess, figures, higher, setting
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table
-from .._render._text import Text, count
+from .._render._text import Text, count, listing, share_of
 from ._cells import marked, per_dataset
 from ._marks import HOLLOW, RANGE, panel_titles
-from ._phrases import span, weighting
+from ._phrases import NOT_MEASURED, each_set, said, span
 
-_WEIGHTED = "#4B2991"  # DC with weighted leaves
-
-
-_OVER_CONVERGED = "Loss over converged\nk-means (%)"
+_WEIGHTED = Look("DC with weighted leaves", "#4B2991", "D")
 
 
 def sweep_table(report: Report, parameter: str) -> Table:
@@ -51,99 +47,99 @@ def sweep_table(report: Report, parameter: str) -> Table:
 
 
 def sweep_plot(report: Report, parameter: str) -> Figure:
-    """Loss against amortized time as `epsilon`, `gamma` or `n_leaves` changes."""
+    """Loss and amortized time as `epsilon`, `gamma` or `n_leaves` changes, in one row for each data set."""
     method = "dckmeans" if parameter == "n_leaves" else "qkmeans"
-    _, colour, marker = METHODS[method]
-    beaten = [checks.beaten_by_replay(report, parameter, dataset) for dataset in report.names]
-    subject = "the number of leaves" if parameter == "n_leaves" else parameter
+    subject = "number of leaves" if parameter == "n_leaves" else parameter
+    better = _better_settings(report, parameter)
     figure = Figure(
         f"sweep_{parameter}",
-        f"Sweeping {subject}: exact replay is as fast as {name(method)}, with as low a loss, at "
-        f"{sum(map(sum, beaten))} of {sum(map(len, beaten))} settings",
-        panel_titles(report),
-        height=2.7 if len(report.names) > 2 else None,
-        note=f"Numbers give {subject}. Lower left is better. Times include our shortcuts. {RANGE} {HOLLOW}",
+        f"For {name(method)}, another {subject} beats the paper's in both loss and time on "
+        f"{share_of(sum(map(bool, better.values())), len(better), 'data set')}",
+        [title for label in panel_titles(report) for title in (label, "")],
+        height=1.5 if len(report.names) > 2 else 2.2,
+        note=f"Lower is better. Loss is measured against converged k-means, and times are amortized, with "
+        f"replay. {RANGE} {HOLLOW}",
     )
-    for axes, dataset in zip(figure.axes, report.names, strict=True):
-        points = checks.sweep(report, parameter, dataset)
-        weighted = points["weight_leaves"]
-        _tradeoff(axes, points[~weighted], colour, marker, name(method))
-        _tradeoff(axes, points[weighted], _WEIGHTED, "D", "With weighted leaves")
-        _tradeoff(
-            axes, checks.sweep(report, "reference", dataset), METHODS["kmeans"].colour, "o", "Exact replay"
-        )
-        chosen = points[points["heuristic"]]
-        axes.scatter(
-            1000 * chosen["seconds"],
-            100 * (chosen["loss"] - 1),
-            170,
-            "none",
-            edgecolors="black",
-            label="The paper's setting",
-            zorder=4,
-        )
-        log_scale(axes.xaxis)
-        axes.margins(y=0.12)
-        axes.set(xlabel="Amortized time (ms)", ylabel=_OVER_CONVERGED)
-        figure.annotate(
-            axes,
-            [
-                (
-                    1000 * point.seconds,
-                    100 * (point.loss - 1),
-                    setting(parameter, point.value),
-                    _WEIGHTED if point.weight_leaves else _darker(colour),
-                )
-                for point in points.itertuples()
-            ],
-        )
+    for dataset, loss, time in zip(report.names, figure.axes[::2], figure.axes[1::2], strict=True):
+        points, replay = (checks.sweep(report, swept, dataset) for swept in (parameter, "reference"))
+        values = points.groupby("factor")["value"].first()
+        points = points.assign(place=np.searchsorted(values.index, points["factor"]))
+        looks = {False: METHODS[method], True: _WEIGHTED}
+        for weighted, group in points.groupby("weight_leaves"):
+            look, places = looks[bool(weighted)], group["place"] + 0.08 * bool(weighted)
+            _line(loss, places, 100 * (group[["loss", "lowest", "highest"]] - 1), look, False)
+            _line(time, places, 1000 * group[["seconds", "fastest", "slowest"]], look, group["projected"])
+        for axes, levels in ((loss, 100 * (replay["loss"] - 1)), (time, 1000 * replay["seconds"])):
+            for level in levels:
+                ends = [-0.3, len(values) - 0.7]
+                axes.plot(ends, [level] * 2, "--", color=BLUE, linewidth=1, label="Exact replay of k-means")
+            for place in points.loc[points["heuristic"], "place"]:
+                axes.axvline(place, color="0.3", linestyle=":", label="The paper's setting")
+            axes.set_xticks(range(len(values)), [setting(parameter, value) for value in values])
+            axes.set_xlabel(subject.capitalize(), fontsize=9, labelpad=1)
+        log_scale(time.yaxis, most_ticks=4)
+        loss.set_ylabel("Extra loss (%)")
+        time.set_ylabel("Time (ms)")
     figure.legend(4)
     return report.keep(figure)
 
 
-def _darker(colour: str) -> str:
-    return to_hex(0.65 * np.array(to_rgb(colour)))
-
-
-def _tradeoff(axes: Axes, points: pd.DataFrame, colour: str, marker: str, label: str) -> None:
-    if points.empty:
-        return
-    x, y = 1000 * points["seconds"], 100 * (points["loss"] - 1)
-    across = 1000 * np.abs([points["seconds"] - points["fastest"], points["slowest"] - points["seconds"]])
-    up = 100 * np.abs([points["loss"] - points["lowest"], points["highest"] - points["loss"]])
-    axes.errorbar(x, y, up, across, fmt="none", ecolor=colour, elinewidth=0.7, alpha=0.4)
-    axes.plot(x, y, color=colour, linewidth=1)
-    axes.scatter(
-        x, y, 28, np.where(points["projected"], "white", colour), marker=marker, edgecolors=colour, zorder=3
+def _line(axes: Axes, places: pd.Series, values: pd.DataFrame, look: Look, hollow: pd.Series | bool) -> None:
+    """`values` holds the mean, the lowest and the highest at each place."""
+    mean, low, high = values.replace(np.inf, np.nan).to_numpy(dtype=float).T
+    axes.errorbar(
+        places, mean, np.abs([mean - low, high - mean]), color=look.colour, linewidth=1.2, elinewidth=0.8
     )
-    axes.plot([], [], marker, color=colour, label=label)
+    fill = np.where(np.broadcast_to(hollow, mean.shape), "white", look.colour)
+    axes.scatter(places, mean, 24, fill, marker=look.marker, edgecolors=look.colour, zorder=3)
+    axes.plot([], [], color=look.colour, marker=look.marker, label=look.name)
+
+
+def _better_settings(report: Report, parameter: str) -> dict[str, str]:
+    """For each measured set, the setting of lowest loss that beats the paper's in loss and time, or ""."""
+    found = {}
+    for dataset in report.names:
+        settings = checks.sweep(report, parameter, dataset)
+        plain = settings[~settings["weight_leaves"]]
+        for paper in plain[plain["heuristic"]].to_dict("records"):
+            better = plain[(plain["seconds"] < paper["seconds"]) & (plain["loss"] < paper["loss"])]
+            found[dataset] = "".join(
+                setting(parameter, value) for value in better.nsmallest(1, "loss")["value"]
+            )
+    return found
 
 
 def sweep_finding(report: Report, parameter: str) -> Text:
     """Whether another setting beats the paper's, and for DC what weighting the leaves does."""
-    improved, spans = [], {}
-    for dataset in report.names:
-        settings = checks.sweep(report, parameter, dataset)
-        chosen, plain = settings[settings["heuristic"]], settings[~settings["weight_leaves"]]
-        if chosen.empty:
-            continue
-        paper = chosen.iloc[0]
-        spans[dataset] = plain["loss"].div(plain["loss"].min()).max() - 1
-        if len(better := plain[(plain["seconds"] < paper["seconds"]) & (plain["loss"] < paper["loss"])]):
-            improved.append(
-                f"{report.name(dataset)}, at "
-                f"{setting(parameter, better.at[better['loss'].idxmin(), 'value'])}"
-            )
+    better = _better_settings(report, parameter)
+    if not better:
+        return NOT_MEASURED
 
-    text = (
-        f"Across the settings of `{parameter}`, the gap from the lowest loss to the highest is "
-        f"{span(report, pd.Series(spans, dtype=float), percent)}. Another setting is both faster and lower "
-        f"in loss than the paper's on {len(improved)} of "
-        f"{count(len(spans), 'data set')}{': ' + '; '.join(improved) if improved else ''}. These are means "
-        f"of {count(report.profile.sweep_replicates, 'replicate')}, so read small gaps beside the bars."
+    def worst_over_best(dataset: str) -> float:
+        settings = checks.sweep(report, parameter, dataset)
+        losses = settings.loc[~settings["weight_leaves"], "loss"]
+        return (losses / losses.min()).max()
+
+    wins = [f"{value} on {report.name(dataset)}" for dataset, value in better.items() if value]
+    text = said(
+        f"Against the loss at the best value of `{parameter}`, that at the worst is "
+        f"{span(report, each_set(report, worst_over_best), higher)}.",
+        f"Some values beat the paper's setting in both loss and time: {listing(wins)}."
+        if wins
+        else "No value beats the paper's setting in both loss and time.",
+        f"Each point is the mean of {count(report.profile.sweep_replicates, 'replicate')}, so a gap smaller "
+        "than the bars may be chance.",
     )
     if parameter != "n_leaves":
         return Text(text)
+    weighted, plain = (
+        report.by_seed(report.runs("sweep", parameter=parameter, factor=1, weight_leaves=flag), "loss").mean()
+        for flag in (True, False)
+    )
     return Text(
-        text, f"At the paper's number of leaves, weighting them changes the loss by {weighting(report)}."
+        text,
+        said(
+            "The paper suggests weighting each leaf's centres by their rows, and does not try it. With its "
+            f"number of leaves, that gives a loss {span(report, weighted / plain, higher)}."
+        ),
     )

@@ -1,65 +1,71 @@
-"""What a request costs, and how much each method gains over refitting."""
+"""What a request costs at ten iterations, and how much each method gains over refitting."""
 
 from collections.abc import Iterable
 
 import pandas as pd
 
 from .._analysis import _checks as checks
-from .._analysis._methods import CONVERGED, STREAMED, VARIANTS, deletion_name
-from .._analysis._numbers import figures, milliseconds, percent, times
+from .._analysis._methods import PAPER_ITER, STREAMED, VARIANTS
+from .._analysis._numbers import excess, figures, milliseconds, percent, ratio, times
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table
 from .._render._text import Text
 from ._cells import marked, per_dataset, speedup_grid, time_cell
-from ._marks import HOLLOW, RANGE, curve, panel_titles
-from ._phrases import averaging, overall, span, speedups
+from ._marks import HOLLOW, RANGE, curve, panel_titles, speed_and_loss
+from ._phrases import as_fast, averaging, busy_notice, said, span, speedups, subject
+
+
+def _deleters(report: Report) -> list[str]:
+    return ["kmeans", *VARIANTS, *report.own_methods]
+
+
+def _title(report: Report, method: str) -> str:
+    return report.look(method, deleting=True).name
+
+
+def _loss(report: Report, method: str) -> pd.DataFrame:
+    return report.quality(method, "loss", PAPER_ITER)
+
+
+def methods_plot(report: Report, name: str = "methods") -> Figure:
+    """Speed and loss of each way to delete, against our own refit."""
+    series = {
+        one: (_title(report, one), report.deletion(one), _loss(report, one)) for one in _deleters(report)
+    }
+    return speed_and_loss(
+        report,
+        name,
+        f"At ten iterations, exact replay is {as_fast(report, 'kmeans', 'kmeans_refit')} refitting with the "
+        "same code",
+        f"One fit and {report.requests}. {averaging(report).replace('These are', 'The title gives')} {RANGE}",
+        series,
+        ("our", report.deletion("kmeans_refit"), _loss(report, "kmeans")),
+    )
 
 
 def trajectory_plot(report: Report) -> Figure:
     """The paper's Figure 1."""
     few, many = (
-        report.speedup("kmeans", "kmeans_refit", report.names, short=short) for short in (True, False)
+        report.speedup("kmeans", "kmeans_refit", report.names, short=short).value for short in (True, False)
     )
     figure = Figure(
         "paper_figure_1",
-        f"The paper's Figure 1: replay's gain over our refit is {times(few.value)} early on and "
-        f"{times(many.value)} by the end",
+        f"The paper's Figure 1: replay gains {times(few)} over our refit in the first ten requests, and "
+        f"{times(many)} in all of them",
         panel_titles(report),
-        note=f"Ten iterations. The title compares ten requests with all. {RANGE} {HOLLOW}",
+        note=f"Ten iterations, {report.requests}. {RANGE} {HOLLOW}",
     )
     for axes, dataset in zip(figure.axes, report.names, strict=True):
-        for method in STREAMED:
+        for method in (*STREAMED, *report.own_methods):
             runs = report.runs("trajectory", dataset=dataset, method=method)
-            curve(
-                axes,
-                runs.assign(ms=1000 * runs["amortized_seconds"]),
-                "n_deletions",
-                "ms",
-                method,
-                deletion_name(method),
-            )
+            runs, look = runs.assign(ms=1000 * runs["amortized_seconds"]), report.look(method, deleting=True)
+            curve(axes, runs, "n_deletions", "ms", method, look.name, look)
         log_scale(axes.xaxis)
         log_scale(axes.yaxis)
         axes.set(xlabel="Requests so far", ylabel="Amortized time (ms)")
     figure.legend(4)
     return report.keep(figure)
-
-
-def speedups_table(report: Report) -> Table:
-    """What a user gains over the usual practice."""
-    return speedup_grid(
-        report,
-        "speedups",
-        f"Amortized speed-up over a scikit-learn refit for each request, over {report.requests} at ten "
-        "iterations.",
-        {
-            deletion_name(method): (method, "sklearn_refit")
-            for method in ("kmeans_refit", *VARIANTS, "kmeans")
-        },
-        "Our refit shows what faster code alone gains. The other columns multiply that by the algorithm's "
-        "gain.",
-    )
 
 
 def algorithm_speedups_table(report: Report) -> Table:
@@ -68,66 +74,96 @@ def algorithm_speedups_table(report: Report) -> Table:
         report,
         "algorithm_speedups",
         f"Amortized speed-up over our own refit, over {report.requests} at ten iterations.",
-        {deletion_name(method): (method, "kmeans_refit") for method in STREAMED[2:]},
-        "The paper's procedures are the test of its claims. The plain Q and DC columns add our shortcuts.",
+        [(_title(report, method), method, "kmeans_refit") for method in (*STREAMED[2:], *report.own_methods)],
+        "The paper's procedures are the test of its claims. Replay gives Q and DC the same models sooner.",
+    )
+
+
+def speedups_table(report: Report) -> Table:
+    """What code and algorithm gain together, under the paper's protocol."""
+    methods = ("kmeans_refit", *VARIANTS, "kmeans", *report.own_methods)
+    return speedup_grid(
+        report,
+        "speedups",
+        f"Amortized speed-up over a refit of scikit-learn, over {report.requests} at ten iterations.",
+        [(_title(report, method), method, "sklearn_refit") for method in methods],
+        "These are different clusterings: scikit-learn tries several candidates for each seed, which takes "
+        "time and tends to lower the loss. Read this table beside that of the losses.",
+    )
+
+
+def losses_table(report: Report) -> Table:
+    """The other side of the speed-ups at ten iterations."""
+    methods, plain = ["sklearn_refit", *VARIANTS, *report.own_methods], _loss(report, "kmeans")
+
+    def rows_of(dataset: str) -> Iterable[list[str]]:
+        others = (ratio(_loss(report, method)[dataset], plain[dataset]).value for method in methods)
+        yield [figures(plain[dataset].mean(), 4), *map(excess, others)]
+
+    return per_dataset(
+        report,
+        "losses",
+        "The mean loss of our k-means at ten iterations, and that of the other methods against it.",
+        ["Our refit and exact replay", *(report.look(method).name for method in methods)],
+        rows_of,
     )
 
 
 def timing_finding(report: Report) -> Text:
-    methods = ("kmeans", *VARIANTS)
-    seconds = pd.DataFrame({method: report.deletion(method).mean() for method in methods}).dropna(how="all")
+    seconds = pd.DataFrame({one: report.deletion(one).mean() for one in _deleters(report)}).dropna(how="all")
     fastest = seconds.idxmin(axis=1)
-    leads = [
-        f"{deletion_name(method)} on {report.listing(list(fastest.index[fastest == method]))}"
-        for method in methods
-        if (fastest == method).any()
-    ]
     return Text(
-        f"Our code alone refits at {overall(report, 'kmeans_refit', 'sklearn_refit')} the speed of "
-        f"scikit-learn. With the code held equal, replay gains {overall(report, 'kmeans', 'kmeans_refit')}, "
-        f"Q {overall(report, 'qkmeans', 'kmeans_refit')} and DC "
-        f"{overall(report, 'dckmeans', 'kmeans_refit')}, the last two with our shortcuts. When every fit "
-        f"runs at its defaults, replay gains {overall(report, 'kmeans', 'kmeans_refit', CONVERGED)} over "
-        f"our refit. {averaging(report)}",
-        f"The fastest method at ten iterations is {'; '.join(leads) or 'not known'}.",
+        busy_notice(report),
+        said(
+            *(
+                f"{subject(report, method)} is {as_fast(report, method, 'kmeans_refit')} our own refit."
+                for method in _deleters(report)
+            ),
+            averaging(report),
+        ),
+        " ".join(
+            f"{subject(report, method)} is the fastest on "
+            f"{report.listing(list(fastest.index[fastest == method]))}."
+            for method in fastest.unique()
+        ),
     )
 
 
 def quantized_cost_finding(report: Report) -> Text:
     return Text(
-        f"The share of requests on which the paper's rule retrains is "
-        f"{span(report, checks.refit_share(report, 'qkmeans_paper'), percent)}. Charged a full fit for each "
-        "(a projection), Q's speed-up over our refit is "
-        f"{span(report, speedups(report, 'qkmeans_paper', 'kmeans_refit'), times)}. Resuming from the "
-        f"first changed step multiplies that by {overall(report, 'qkmeans', 'qkmeans_paper')} in the "
-        "geometric mean."
+        said(
+            "The share of requests on which the paper's procedure retrains Q is "
+            f"{span(report, checks.refit_share(report, 'qkmeans_paper'), percent)}.",
+            "If each retrain is charged the time of one fit, Q's projected speed-up over our refit is "
+            f"{span(report, speedups(report, 'qkmeans_paper', 'kmeans_refit'), times)}.",
+            "Replaying from the first changed step gives the same model, and is on average "
+            f"{as_fast(report, 'qkmeans', 'qkmeans_paper')} the paper's procedure.",
+        )
     )
 
 
 def divided_cost_finding(report: Report) -> Text:
     return Text(
-        f"By the paper's procedure, DC's speed-up over our refit (whose time is projected) is "
-        f"{span(report, speedups(report, 'dckmeans_paper', 'kmeans_refit'), times)}. Replaying the leaf "
-        f"multiplies that by {overall(report, 'dckmeans', 'dckmeans_paper')} in the geometric mean."
+        said(
+            "The paper's procedure refits one leaf and the root. Its speed-up over our refit, whose time is "
+            f"projected, is {span(report, speedups(report, 'dckmeans_paper', 'kmeans_refit'), times)}.",
+            "Replaying the leaf gives the same model, and is on average "
+            f"{as_fast(report, 'dckmeans', 'dckmeans_paper')} the paper's procedure.",
+        )
     )
 
 
 def latency_table(report: Report) -> Table:
     def rows_of(dataset: str) -> Iterable[list[str]]:
-        for method in STREAMED:
-            waits = [
-                report.deletion(method, f"{column}_seconds")[dataset].mean()
-                for column in ("fit", "median", "p99")
-            ]
+        for method in (*STREAMED, *report.own_methods):
+            waits = (
+                report.deletion(method, f"{one}_seconds")[dataset].mean() for one in ("fit", "median", "p99")
+            )
             cells = [figures(1000 * seconds) for seconds in waits]
             if method == "qkmeans_paper":
                 cells[1:] = [marked(cell, True) for cell in cells[1:]]
-            yield [
-                deletion_name(method),
-                *cells,
-                time_cell(report, method, dataset),
-                percent(checks.refit_share(report, method)[dataset]),
-            ]
+            refits = percent(checks.refit_share(report, method)[dataset])
+            yield [_title(report, method), *cells, time_cell(report, method, dataset), refits]
 
     return per_dataset(
         report,
@@ -135,14 +171,17 @@ def latency_table(report: Report) -> Table:
         f"Milliseconds for the fit and for a request, over {report.requests} at ten iterations.",
         ["Method", "Fit", "Median", "99th percentile", "Amortized", "Refits"],
         rows_of,
-        "Means over the replicates. The refit baselines time only their first few requests, so their 99th "
-        "percentile is close to their slowest.",
+        "These are means over the replicates. The refit baselines time only their first few requests, so "
+        "their 99th percentile is close to their slowest.",
     )
 
 
 def latency_finding(report: Report) -> Text:
     median, tail = (report.deletion("kmeans", column).mean() for column in ("median_seconds", "p99_seconds"))
     return Text(
-        f"Replay's median request takes {span(report, median, milliseconds)}. The 99th percentile, as a "
-        f"multiple of the median, is {span(report, tail / median, times)}."
+        said(
+            f"With exact replay, the median request takes {span(report, median, milliseconds)}.",
+            "The 99th percentile, which one request in a hundred exceeds, is "
+            f"{span(report, tail, milliseconds)}.",
+        )
     )
