@@ -1,0 +1,87 @@
+"""A raw column in a form that depends on its values alone.
+
+A dtype can tell of a row that is gone: one gap makes integers floats and booleans objects, a categorical
+keeps unused categories, and a slice of Arrow text keeps its whole buffer. So a column is held as floats, as
+times, or as plain Python objects with NaN for a gap, whichever its present values call for.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+_EXACT = 2**53  # float64 holds every integer below this
+
+
+def canonical(column: pd.Series) -> Any:
+    """A new float64 array, object array, or pandas array of times."""
+    if column.dtype.kind in "iuf":
+        numbers = column.to_numpy(np.float64, na_value=np.nan) + 0.0
+        if column.dtype.kind == "f" or not (np.abs(numbers) >= _EXACT).any():
+            return numbers
+    gaps = column.isna().to_numpy()
+    if gaps.all():
+        return np.full(len(column), np.nan)
+    if column.dtype.kind in "mM" and not isinstance(column.dtype, pd.ArrowDtype):
+        return _coarsened(column.array.copy())
+    items = column.astype(object).to_numpy(copy=True)
+    items[gaps] = np.nan
+    kind = infer_dtype(items[~gaps])
+    if kind in ("datetime", "datetime64", "timedelta", "timedelta64"):
+        times = pd.Series(items[~gaps].tolist(), np.flatnonzero(~gaps)).reindex(range(len(items)))
+        if times.dtype.kind in "mM":  # not so when time zones are mixed
+            return _coarsened(times.array)
+    if kind == "string":
+        return items
+    items = np.fromiter(map(_plain, items), object, len(items))
+    if all(type(item) is float or (type(item) is int and abs(item) < _EXACT) for item in items):
+        return items.astype(np.float64)
+    return items
+
+
+def _plain(item: Any) -> Any:
+    item = item.item() if isinstance(item, (np.number, np.bool_, np.str_)) else item
+    return int(item) if type(item) is float and item.is_integer() and abs(item) < _EXACT else item
+
+
+def _coarsened(times: Any) -> Any:
+    """In microseconds, unless some time is finer."""
+    coarse = times.as_unit("us")
+    return coarse if ((coarse == times) | times.isna()).all() else times
+
+
+def as_series(held: Any) -> pd.Series:
+    """A copy, with no new guess at its dtype."""
+    return pd.Series(held, dtype=held.dtype, copy=True)
+
+
+def stacked(upper: Any, lower: Any) -> pd.Series:
+    parts = [as_series(upper), as_series(lower)]
+    alike = upper.dtype == lower.dtype
+    return pd.concat(parts if alike else [part.astype(object) for part in parts], ignore_index=True)
+
+
+def as_declared(column: pd.Series, dtype: Any) -> pd.Series:
+    """The column in this dtype, if that changes no value."""
+    gaps = column.isna()
+    if gaps.any() and isinstance(dtype, np.dtype) and dtype.kind in "iub":
+        return column
+    try:
+        with np.errstate(invalid="ignore", over="ignore"):
+            cast = column.astype(dtype)
+        return cast if (cast[~gaps].astype(object) == column[~gaps].astype(object)).all() else column
+    except (TypeError, ValueError, OverflowError):
+        return column
+
+
+def with_used_categories(dtype: Any, held: Any, other: Any = None) -> Any:
+    """A categorical dtype with just the values that are `held`, in its own order or else the `other`'s."""
+    if not isinstance(dtype, pd.CategoricalDtype):
+        return dtype
+    used = set(as_series(held).dropna())
+    order = dtype.categories.tolist()
+    if isinstance(other, pd.CategoricalDtype) and used <= set(other.categories):
+        order = other.categories.tolist()
+    order = [value for value in order if value in used] + sorted(used.difference(order), key=str)
+    return pd.CategoricalDtype(order, dtype.ordered)

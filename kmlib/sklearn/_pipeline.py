@@ -1,0 +1,252 @@
+"""scikit-learn's Pipeline, which also holds its raw rows, so that all its steps can forget them."""
+
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import wraps
+from typing import Any, Self
+
+import numpy as np
+from sklearn import pipeline
+from sklearn.base import clone, is_outlier_detector
+from sklearn.utils.metaestimators import available_if
+
+from ..cluster._data._inputs import looks_like_ids
+from ..cluster._display import Discreet
+from ..cluster._state import exclusive
+from ..cluster._storage._file import check_version
+from ..cluster._storage._history import history_of
+from ..cluster._storage._stored import Arrays, Stored
+from ._arguments import Reading, by_step, ids_for_fit, split_params
+from ._chain import Chain
+from ._chain_format import decode_chain, encode_chain, pickled_chain, unpickled_chain
+from ._forgetting import Forgetting
+from ._holding import Holding, fitted_chain
+from ._recipe import Recipe, frozen, has_code
+from ._stable_chain import has_stable_steps
+from ._table import as_rows, read_table
+
+
+def _inherits(name: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(super(Pipeline, self), name)
+
+
+def _in_turn(name: str, takes_raw_rows: bool = True) -> Any:
+    """An inherited method that waits for any request, so that it meets all steps in one state."""
+    inherited = getattr(pipeline.Pipeline, name)
+
+    @wraps(inherited)
+    def method(self: "Pipeline", X: Any, *args: Any, **kwargs: Any) -> Any:
+        reading = vars(self).get("_reading")
+        with self._turn():
+            self._settle()
+            return inherited(self, reading.of(X) if reading and takes_raw_rows else X, *args, **kwargs)
+
+    return available_if(_inherits(name))(method)
+
+
+class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
+    """A replacement for `sklearn.pipeline.Pipeline` whose rows can be deleted, inserted and updated.
+
+    It holds the raw rows. After any request, every step is what a fit on the current rows would give, so no
+    imputer, encoder or scaler remembers an erased person. Requests need ids, which come from
+    `fit(X, ids=...)` or from a DataFrame's named index. A pipeline that ends in no clusterer, and is given
+    no `ids`, holds no rows and is simply scikit-learn's.
+
+    Parameters
+    ----------
+    steps : a list of (name, estimator). Each must give the same result for the same rows and `random_state`.
+    transform_input : as in scikit-learn, and only for a pipeline that holds no rows.
+    memory : likewise. It is ignored by a pipeline that holds rows, since a cache would keep erased ones.
+    verbose : whether `fit` prints how long it took.
+
+    Attributes
+    ----------
+    ids_, labels_ : the id and the cluster of each row that the pipeline holds.
+    id_column_ : the name of the column or index that gave the ids, or None.
+    named_steps, n_features_in_, feature_names_in_ : as in scikit-learn. The id column is no feature.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.preprocessing import OneHotEncoder
+    >>> from kmlib.sklearn import KMeans, make_pipeline
+    >>> people = pd.DataFrame({"name": ["ann", "bo", "cy", "di"], "town": ["Ayr", "Ayr", "Ely", "Rye"]})
+    >>> model = make_pipeline(OneHotEncoder(), KMeans(2, random_state=0)).fit(people, ids="name")
+    >>> model.delete("di").n_rows
+    1
+    >>> model[0].categories_[0].tolist()
+    ['Ayr', 'Ely']
+    >>> model.verify()
+    True
+    """
+
+    _format_name = "sklearn.Pipeline"
+    _format_version = 2
+
+    def fit(self, X: Any, y: Any = None, *, ids: Any = None, **params: Any) -> Self:
+        """Fit all steps, and keep a copy of X.
+
+        `ids` name the rows for later requests: a column's name, or an array of integers or of strings, in
+        which one id may name several rows. They default to a DataFrame's index only if that has a name.
+        `params` go to the steps, as `step__parameter`.
+        """
+        if not self._will_hold_rows(ids):
+            return self._as_in_scikit_learn().fit(X, y, **params)
+        started = time.perf_counter()
+        self._hold(self._fitted_chain(X, y, ids, params), settled=True)
+        if self.verbose:
+            print(f"[Pipeline] Fitted {len(self)} steps in {time.perf_counter() - started:.1f} s")
+        return self
+
+    def _will_hold_rows(self, ids: Any) -> bool:
+        last = self._final_estimator if self.steps else None
+        clusters = hasattr(last, "fit_predict") and not (
+            hasattr(last, "get_params") and is_outlier_detector(last)
+        )
+        return clusters or ids is not None
+
+    def _as_in_scikit_learn(self) -> Any:
+        vars(self).pop("_state", None)
+        vars(self).pop("_reading", None)
+        return super()
+
+    def _fitted_chain(self, X: Any, y: Any, ids: Any, params: dict[str, Any]) -> Chain:
+        self._validate_params()
+        self._validate_steps()
+        if self.transform_input is not None:
+            raise ValueError("A pipeline that holds its rows does not support transform_input.")
+        params = by_step(self, params)
+        ids = params.pop(f"{self.steps[-1][0]}__ids", ids)
+        X, ids, column = ids_for_fit(as_rows(X), ids)
+        X, n_rows = as_rows(X), X.shape[0]
+        steps = frozen(self.steps, X)
+        if has_code(steps):
+            params["y"] = y
+        elif y is not None and ids is None and looks_like_ids(y, n_rows):
+            warnings.warn("y is ignored, but looks like ids; pass them as fit(X, ids=...).", stacklevel=3)
+        extras, constants = split_params(params, n_rows)
+        recipe = Recipe(steps, constants, ids is not None, column)
+        options = {"keep_dtypes": has_code(steps[:-1]), "numeric": has_stable_steps(recipe)}
+        return fitted_chain(
+            recipe, read_table(X, np.arange(n_rows) if ids is None else ids, extras, **options)
+        )
+
+    def _hold(self, chain: Chain, settled: bool = False) -> None:
+        if settled:
+            chain.settle()
+        state, recipe = Holding(chain), chain.recipe
+        with self._turn(), state.lock:
+            self.steps = list(self.steps)
+            vars(self).update(_state=state, _reading=Reading(recipe.id_column, recipe.gap))
+            state.mirror(self.steps)
+
+    def _turn(self) -> Any:
+        state = vars(self).get("_state")
+        return nullcontext() if state is None else state.lock
+
+    def _settle(self) -> None:
+        """Bring the steps that the caller sees up to date."""
+        with self._turn():
+            if "_state" in vars(self) and self._has_fitted_steps() and self._state.chain.settle():
+                self._state.show(everything=True)
+
+    @available_if(_inherits("fit_predict"))
+    def fit_predict(self, X: Any, y: Any = None, *, ids: Any = None, **params: Any) -> np.ndarray:
+        """Fit, and return `labels_`."""
+        if not self._will_hold_rows(ids):
+            return self._as_in_scikit_learn().fit_predict(X, y, **params)
+        return self.fit(X, y, ids=ids, **params).labels_
+
+    @available_if(_inherits("fit_transform"))
+    def fit_transform(self, X: Any, y: Any = None, *, ids: Any = None, **params: Any) -> Any:
+        """Fit, and return `transform(X)`."""
+        if not self._will_hold_rows(ids):
+            return self._as_in_scikit_learn().fit_transform(X, y, **params)
+        return self.fit(X, y, ids=ids, **params).transform(X)
+
+    predict = _in_turn("predict")
+    predict_proba = _in_turn("predict_proba")
+    predict_log_proba = _in_turn("predict_log_proba")
+    decision_function = _in_turn("decision_function")
+    score = _in_turn("score")
+    score_samples = _in_turn("score_samples")
+    transform = _in_turn("transform")
+    inverse_transform = _in_turn("inverse_transform", takes_raw_rows=False)
+
+    def __getitem__(self, index: Any) -> Any:
+        """A step, or a pipeline of some steps, which holds no rows."""
+        with self._turn():
+            if "_state" in vars(self):
+                self._has_fitted_steps()
+            part = super().__getitem__(index)
+        if isinstance(index, slice) and not index.indices(len(self))[0] and "_reading" in vars(self):
+            vars(part)["_reading"] = vars(self)["_reading"]
+        return part
+
+    def _sk_visual_block_(self) -> Any:
+        """Drawn from unfitted steps, since a fitted encoder would show its categories."""
+        return pipeline.Pipeline._sk_visual_block_(pipeline.Pipeline(clone(self.steps, safe=False)))
+
+    @property
+    def n_features_in_(self) -> int:
+        if "_state" not in vars(self):
+            return super().n_features_in_
+        return self._state.chain.store.table.values.shape[1]
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        table = self._state.chain.store.table if "_state" in vars(self) else None
+        if table is None or table.form != "frame" or not all(isinstance(name, str) for name in table.names):
+            return super().feature_names_in_
+        return np.array(table.names, dtype=object)
+
+    @exclusive
+    def _snapshot(self) -> tuple[dict[str, Any], Arrays]:
+        header, arrays = encode_chain(self._chain())
+        return header | {"estimator": self._format_name}, arrays
+
+    @classmethod
+    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        chain = decode_chain(header, arrays)
+        model = cls(clone(chain.recipe.steps, safe=False))
+        model._hold(chain)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._turn():
+            holds = "_state" in vars(self) and self._has_fitted_steps()
+            fields = {name: value for name, value in vars(self).items() if name != "_state"}
+            if holds:
+                chain = pickled_chain(self._state.chain)
+                fields |= {"steps": clone(self.steps, safe=False), "_chain": (self._format_version, chain)}
+                if (history := history_of(self)).visits:  # a copy can go stale just as well
+                    fields["_history"] = history.portable({"ids": chain["table"]["ids"]})
+        return fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(
+            {name: value for name, value in fields.items() if name not in ("_chain", "_history")}
+        )
+        if "_chain" in fields:
+            version, chain = fields["_chain"]
+            check_version(version, "This pickle")
+            self._hold(unpickled_chain(chain))
+            if "_history" in fields:
+                history_of(self).resume(fields["_history"], {"ids": self.ids_})
+
+
+def make_pipeline(
+    *steps: Any, memory: Any = None, transform_input: Any = None, verbose: bool = False
+) -> Pipeline:
+    """A `Pipeline` of these steps, each named after its class in lower case, as in scikit-learn.
+
+    Examples
+    --------
+    >>> from kmlib.sklearn import KMeans, StableScaler, make_pipeline
+    >>> list(make_pipeline(StableScaler(), KMeans(3)).named_steps)
+    ['stablescaler', 'kmeans']
+    """
+    named = pipeline.make_pipeline(*steps).steps
+    return Pipeline(named, memory=memory, transform_input=transform_input, verbose=verbose)

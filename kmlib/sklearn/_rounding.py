@@ -1,0 +1,193 @@
+"""The rounded centre and scale of each column, kept current as rows come and go.
+
+The results are defined by exact sums, so they depend on neither the rows' order nor the platform.
+Floating-point sums with a bound on their error nearly always settle the rounding, and integers do the rest.
+These rules are part of the file format.
+"""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ..cluster._data._points import LARGEST_VALUE
+from ..cluster._numeric._compile import kernel
+
+_STEPS = 16  # scales in each doubling
+# 2^(i/16), cut to 53 bits. Four integer square roots give the same bits everywhere, which pow does not.
+_ROOTS = np.array(
+    [reduce(lambda n, _: math.isqrt(n), range(4), 1 << (52 * _STEPS + i)) / 2**52 for i in range(_STEPS)]
+)
+# A tally has a column for each column of the data. SUM and SQUARES are of the distances from ANCHOR, and
+# their errors are bounded through TERMS, the additions made, and PEAK, a power of two above any SQUARES yet.
+_ANCHOR, _COUNT, _GAPS, _SUM, _SQUARES, _TERMS, _PEAK, _LOW, _N_LOW, _HIGH, _N_HIGH = range(11)
+
+
+@kernel()
+def _count(X: np.ndarray, rows: np.ndarray, fill: np.ndarray, sign: float, tally: np.ndarray) -> None:
+    """Add rows to the tally (sign 1), or take them out (sign -1)."""
+    for row in rows:
+        for j in range(X.shape[1]):
+            value = np.float64(X[row, j])
+            if value != value:
+                tally[_GAPS, j] += sign
+                value = fill[j]
+                if value != value:
+                    continue
+            shift = value - tally[_ANCHOR, j]
+            tally[_COUNT, j] += sign
+            tally[_SUM, j] += sign * shift
+            tally[_SQUARES, j] += sign * shift * shift
+            if value < tally[_LOW, j]:
+                tally[_LOW, j], tally[_N_LOW, j] = value, 0.0
+            if value > tally[_HIGH, j]:
+                tally[_HIGH, j], tally[_N_HIGH, j] = value, 0.0
+            tally[_N_LOW, j] += sign * (value == tally[_LOW, j])
+            tally[_N_HIGH, j] += sign * (value == tally[_HIGH, j])
+    for j in range(X.shape[1]):
+        tally[_TERMS, j] += len(rows)
+        if tally[_SQUARES, j] > tally[_PEAK, j]:
+            tally[_PEAK, j] = math.ldexp(1.0, math.frexp(tally[_SQUARES, j])[1])
+
+
+@kernel()
+def _scale_at(step: int) -> float:
+    return math.ldexp(_ROOTS[step % _STEPS], step // _STEPS)
+
+
+@kernel(inner=True)
+def _from_range(low: float, high: float) -> tuple[float, float]:
+    unit = math.ldexp(1.0, math.frexp(high - low)[1] - 6)
+    centre = np.floor(low / unit) * unit
+    step = _STEPS * (math.frexp(high - centre)[1] - 1)
+    while _scale_at(step) < high - centre:
+        step += 1
+    return centre, _scale_at(step)
+
+
+@kernel(inner=True)
+def _from_moments(tally: np.ndarray, j: int) -> tuple[float, float]:
+    """NaNs, if the sums' error leaves the rounding in doubt."""
+    count, terms = tally[_COUNT, j], tally[_TERMS, j]
+    mean = tally[_SUM, j] / count
+    variance = tally[_SQUARES, j] / count - mean * mean
+    relative = (terms + 16.0) * 2.0**-51
+    mean_error = relative * math.sqrt(terms * tally[_PEAK, j]) / count
+    error = relative * tally[_PEAK, j] / count + mean_error * (2.0 * abs(mean) + mean_error)
+    error += 1e-11 * abs(variance)  # for the logarithm, whose last bits differ between platforms
+    if not variance - error > 1e-280:
+        return np.nan, np.nan
+    step = math.floor(_STEPS / 2 * np.log2(variance - error) + 0.5)
+    unit = math.ldexp(1.0, step // _STEPS)
+    whole = np.floor(tally[_ANCHOR, j] / unit)
+    rest = (tally[_ANCHOR, j] / unit - whole) + mean / unit + 0.5
+    slack = mean_error / unit + 1e-14 * (1.0 + abs(rest))
+    if step != math.floor(_STEPS / 2 * np.log2(variance + error) + 0.5):
+        return np.nan, np.nan
+    if np.floor(rest - slack) != np.floor(rest + slack):
+        return np.nan, np.nan
+    return (whole + np.floor(rest)) * unit, _scale_at(step)
+
+
+@kernel()
+def _round(tally: np.ndarray, by_range: bool, result: np.ndarray) -> bool:
+    """Write the centres and scales, with NaN where the tally cannot tell. Says whether it told all."""
+    complete = True
+    for j in range(tally.shape[1]):
+        low, high = tally[_LOW, j], tally[_HIGH, j]
+        if tally[_COUNT, j] == 0:
+            centre, scale = 0.0, 1.0
+        elif tally[_N_LOW, j] == 0 or tally[_N_HIGH, j] == 0 or max(-low, high) > LARGEST_VALUE:
+            centre, scale = np.nan, np.nan
+        elif high - low <= max(2.0**-48 * max(-low, high), 2.0**-900):
+            centre, scale = low, 1.0
+        elif by_range:
+            centre, scale = _from_range(low, high)
+        else:
+            centre, scale = _from_moments(tally, j)
+        result[0, j], result[1, j] = centre + 0.0, scale
+        complete = complete and scale == scale
+    return complete
+
+
+@kernel()
+def _scale(X: np.ndarray, rows: np.ndarray, fill: np.ndarray, rounded: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(rows)):
+        for j in range(X.shape[1]):
+            value = np.float64(X[rows[i], j])
+            out[i, j] = ((value if value == value else fill[j]) - rounded[0, j]) / rounded[1, j]
+
+
+def scaled(X: np.ndarray, rows: np.ndarray, fill: np.ndarray, rounded: np.ndarray) -> np.ndarray:
+    """These rows of X, with gaps filled, less the centres and over the scales."""
+    result = np.empty((len(rows), X.shape[1]), X.dtype)
+    _scale(X, rows, fill, rounded, result)
+    return result
+
+
+def _exactly(column: np.ndarray) -> tuple[float, float]:
+    """The centre and scale of a column that is not constant, from its exact mean and variance."""
+    values, counts = np.unique(column, return_counts=True)
+    fractions, exponents = np.frexp(values)
+    lowest = int(exponents.min())
+    integers = np.ldexp(fractions, 53).astype(np.int64).astype(object) << (exponents - lowest).astype(object)
+    weighted, quantum = integers * counts.astype(object), Fraction(2) ** (lowest - 53)
+    mean = weighted.sum() * quantum / len(column)
+    power = ((weighted * integers).sum() * quantum**2 / len(column) - mean**2) ** _STEPS
+    doublings = power.numerator.bit_length() - power.denominator.bit_length()
+    step = (doublings - (power < Fraction(2) ** doublings) + 1) // 2
+    unit = Fraction(2) ** (step // _STEPS)
+    return float(math.floor(mean / unit + Fraction(1, 2)) * unit), _scale_at(step)
+
+
+def _empty_tally(n_columns: int) -> np.ndarray:
+    tally = np.zeros((_N_HIGH + 1, n_columns))
+    tally[_LOW], tally[_HIGH] = np.inf, -np.inf
+    return tally
+
+
+class Tally:
+    """Running sums and extremes of a matrix's columns. A gap counts as its column's `fill`, unless NaN."""
+
+    def __init__(self, fill: np.ndarray, sums: np.ndarray | None = None) -> None:
+        self.fill = fill
+        self._sums = _empty_tally(len(fill)) if sums is None else sums
+
+    @property
+    def gaps(self) -> np.ndarray:
+        return self._sums[_GAPS]
+
+    def changed(self, X: np.ndarray, added: np.ndarray, gone: np.ndarray | None = None) -> "Tally":
+        """A new tally, with some rows of X and without others."""
+        sums = self._sums.copy()
+        if len(added):
+            _count(X, added, self.fill, 1.0, sums)
+        if gone is not None:
+            _count(X, gone, self.fill, -1.0, sums)
+        return Tally(self.fill, sums)
+
+    def rounded(self, by_range: bool, X: np.ndarray, rows: Callable[[], np.ndarray]) -> np.ndarray:
+        """The centres above the scales. Only a column in doubt is read again, at the counted `rows()`."""
+        result = np.empty((2, len(self.fill)))
+        if not _round(self._sums, by_range, result):
+            counted = rows()
+            for j in np.flatnonzero(np.isnan(result[1])):
+                result[:, j] = self._recount(j, X[counted, j], by_range)
+        return result
+
+    def _recount(self, j: int, column: np.ndarray, by_range: bool) -> Any:
+        values = np.where(np.isnan(column), self.fill[j], column.astype(np.float64))
+        values = values[~np.isnan(values)]
+        low, high = float(values.min()), float(values.max())
+        if max(-low, high) > LARGEST_VALUE:
+            raise ValueError(f"X contains infinity or a value beyond {LARGEST_VALUE:g} in column {j}.")
+        sums, result = _empty_tally(1), np.empty((2, 1))
+        if high > low:  # near the data, for accuracy, but too coarse to tell of any row
+            unit = math.ldexp(1.0, math.frexp(high - low)[1])
+            sums[_ANCHOR] = round(low / unit) * unit
+        _count(column[:, None].copy(), np.arange(len(column)), self.fill[j : j + 1], 1.0, sums)
+        self._sums[:, j] = sums[:, 0]
+        return result[:, 0] if _round(sums, by_range, result) else _exactly(values)
