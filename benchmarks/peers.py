@@ -1,52 +1,105 @@
-"""The other k-means libraries. Those that are not installed are left out."""
+"""The other k-means libraries, each at its best thread setting. Those that are not installed are left out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numba
 import numpy as np
 import sklearn.cluster
-from threadpoolctl import threadpool_limits
+from sklearn.metrics import pairwise_distances_argmin
+from threadpoolctl import ThreadpoolController
 
-from .timing import Row, race, seconds, timer
+from kmlib.study._clock import blas_threads, fit_with_labels, race, seconds, timed, timer
 
-PEERS = {"sklearn": "scikit-learn", "sklearnex": "scikit-learn-intelex", "faiss": "faiss-cpu"}
+from .streams import Row
 
-
-def peer_fits(X: np.ndarray, centers: np.ndarray, n_iter: int) -> dict[str, Callable[[], object]]:
-    """For each installed peer, a call that runs `n_iter` Lloyd iterations from `centers`."""
-    k, threads = len(centers), numba.get_num_threads()
-    options = {"init": centers, "n_init": 1, "max_iter": n_iter, "tol": 0}
-    fits = {"sklearn": lambda: sklearn.cluster.KMeans(k, **options).fit(X)}
-    if find_spec("sklearnex"):
-        import sklearnex.cluster
-
-        fits["sklearnex"] = lambda: sklearnex.cluster.KMeans(k, n_jobs=threads, **options).fit(X)
-    if find_spec("faiss"):
-        import faiss
-
-        faiss.omp_set_num_threads(threads)
-        whole = {"niter": n_iter, "max_points_per_centroid": len(X)}  # by default it fits a sample
-        fits["faiss"] = lambda: faiss.Kmeans(X.shape[1], k, **whole).train(X, init_centroids=centers)
-    return fits
+PEERS = {
+    "sklearn": "scikit-learn",
+    "sklearnex": "scikit-learn-intelex",
+    "faiss": "faiss-cpu",
+    "superkmeans": "superkmeans",
+}
+WIDE = 500  # from so many columns on, BLAS does most of scikit-learn's work, and one thread of it never wins
+_TRIAL_ITERATIONS = 3
 
 
-def race_with_sklearn(
-    ours: Mapping[str, Callable[[], float]], theirs: Any, X: np.ndarray, budget: float, warm_up: bool = True
-) -> Row:
-    """Race against a scikit-learn estimator, which counts at the better of two settings.
+def _sklearn(X: np.ndarray, start: np.ndarray, n_iter: int, threads: int) -> np.ndarray:
+    model = sklearn.cluster.KMeans(len(start), init=start, n_init=1, max_iter=n_iter, tol=0)
+    return model.fit(X).cluster_centers_
 
-    Within one of its fits, spinning BLAS threads can slow its own OpenMP loops and its other BLAS. So it
-    also runs with one BLAS thread, except on wide data, where BLAS does most of the work.
-    """
 
-    def with_one_blas_thread() -> float:
-        with threadpool_limits(1, user_api="blas"):
+def _sklearnex(X: np.ndarray, start: np.ndarray, n_iter: int, threads: int) -> np.ndarray:
+    from sklearnex.cluster import KMeans
+
+    model = KMeans(len(start), init=start, n_init=1, max_iter=n_iter, tol=0, n_jobs=threads)
+    return model.fit(X).cluster_centers_
+
+
+def _faiss(X: np.ndarray, start: np.ndarray, n_iter: int, threads: int) -> np.ndarray:
+    import faiss
+
+    whole = {"max_points_per_centroid": len(X), "min_points_per_centroid": 1}  # by default it fits a sample
+    model = faiss.Kmeans(X.shape[1], len(start), niter=n_iter, **whole)
+    model.train(X, init_centroids=start)
+    return model.centroids
+
+
+def _superkmeans(X: np.ndarray, start: np.ndarray, n_iter: int, threads: int) -> np.ndarray:
+    """It takes no starting centres, and draws its own."""
+    from superkmeans import SuperKMeans
+
+    whole = {"sampling_fraction": 1.0, "max_points_per_cluster": len(X), "early_termination": False}
+    model = SuperKMeans(len(start), X.shape[1], hierarchical=False, iters=n_iter, n_threads=threads, **whole)
+    return model.train(X)
+
+
+_LLOYD = {"sklearn": _sklearn, "sklearnex": _sklearnex, "faiss": _faiss, "superkmeans": _superkmeans}
+
+
+def loss(X: np.ndarray, centers: np.ndarray) -> float:
+    """The sum of squared distances to the nearest centre, found in the same way for every library."""
+    gaps = X - centers[pairwise_distances_argmin(X, centers)]
+    return float(np.square(gaps).sum(dtype=np.float64))
+
+
+def race_with_peers(ours: Any, X: np.ndarray, budget: float, **others: Callable[[], float]) -> Row:
+    """Race our fit from given centres against as many Lloyd iterations by every peer."""
+    n_iter, start = fit_with_labels(ours, X).n_iter_, ours.init
+    peers = [name for name in PEERS if find_spec(name)]
+    for name in peers:  # which loads their libraries, so that the controller finds them
+        _LLOYD[name](X[: 50 + 2 * len(start)], start, 1, numba.get_num_threads())
+    pools, centers = ThreadpoolController(), {}
+
+    def fit(name: str, iterations: int, threads: int, blas: int) -> float:
+        with pools.limit(limits=threads), pools.limit(limits=blas, user_api="blas"):
+            centers[name], taken = timed(_LLOYD[name], X, start, iterations, threads)
+        return taken
+
+    most = numba.get_num_threads()
+    settings = {f"{threads}/{blas}": (threads, blas) for threads, blas in ((most, most), (most, 1), (1, 1))}
+    best = {}
+    for name in peers:
+        trials = {key: partial(fit, name, _TRIAL_ITERATIONS, *setting) for key, setting in settings.items()}
+        times = race(trials, budget / 20, warm_up=False)
+        best[name] = min((times[f"{key}_seconds"], key) for key in settings)[1]
+    contestants = {name: partial(fit, name, n_iter, *settings[best[name]]) for name in peers}
+    row = race({"kmlib": timer(fit_with_labels, ours, X), **contestants, **others}, budget, warm_up=False)
+    losses = {
+        f"{name}_loss": loss(X, at) for name, at in (centers | {"kmlib": ours.cluster_centers_}).items()
+    }
+    return row | losses | {f"{name}_threads": key for name, key in best.items()} | {"n_iter": n_iter}
+
+
+def race_with_sklearn(ours: Any, theirs: Any, X: np.ndarray, budget: float) -> Row:
+    """Race two warmed-up estimators. scikit-learn's counts at the better of all BLAS threads and one."""
+
+    def under(count: int) -> float:
+        with blas_threads(count):
             return seconds(theirs.fit, X)
 
-    settings = {"sklearn_all_blas": timer(theirs.fit, X)}
-    if X.shape[1] < 500:
-        settings["sklearn_one_blas"] = with_one_blas_thread
-    row = race({**ours, **settings}, budget, warm_up)
+    counts = {numba.get_num_threads()} | ({1} if X.shape[1] < WIDE else set())
+    settings = {f"blas_{count}": partial(under, count) for count in counts}
+    row = race({"kmlib": timer(fit_with_labels, ours, X), **settings}, budget, warm_up=False)
     return row | {"sklearn_seconds": min(row[f"{name}_seconds"] for name in settings)}

@@ -1,31 +1,28 @@
-"""Large inputs, memory and start-up. All the data here is generated."""
+"""Large inputs, memory and start-up. All the data here is generated, with `shrink` times fewer rows."""
 
 import os
 import subprocess
 import sys
-import tracemalloc
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
-from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
 
-import numba
 import numpy as np
 
+import kmlib.sklearn
 from kmlib import KMeans
 from kmlib.datasets import make_gaussian
+from kmlib.study._clock import fit_with_labels, race, seconds
 
 from .deletions import METHODS
-from .memory import fit_and_forget
-from .timing import ITERATIONS, Row, race, requests, seconds, timer, warm_up_deletion
+from .memory import in_a_fresh_process
+from .streams import ITERATIONS, N_REQUESTS, Row
 
 _FIRST_FIT = """
 import kmlib, numpy
 X = numpy.random.default_rng(0).random((1000, 5))
-kmlib.KMeans(3).fit(X)
+kmlib.KMeans(3).fit(X).labels_
 """
 _ALL_ESTIMATORS = """
 for name in "KMeans", "QKMeans", "DCKMeans", "BisectingKMeans", "GaussianMixture":
@@ -36,61 +33,52 @@ for name in "KMeans", "QKMeans", "DCKMeans", "BisectingKMeans", "GaussianMixture
 """
 
 
-def botnet_shape(budget: float) -> Iterator[Row]:
+def awkward_shapes(budget: float, shrink: int) -> Iterator[Row]:
+    """Default fits to uniform rows, which have no clusters and so take the most iterations."""
+    for model, n_rows, n_features in (
+        (KMeans(20), 1_000_000, 2),
+        (KMeans(500), 100_000, 8),
+        (KMeans(100), 10_000, 1000),
+        (kmlib.sklearn.KMeans(20, n_init=10), 300_000, 2),
+    ):
+        X = np.random.default_rng(0).random((n_rows // shrink, n_features))
+        model.set_params(n_clusters=min(model.n_clusters, len(X) // 10), random_state=0)
+        yield in_a_fresh_process(model, X, 100, budget)
+
+
+def growth_with_many_clusters(budget: float, shrink: int) -> Iterator[Row]:
+    """A fit of 1,024 clusters to 100,000 rows of 128 columns, and to 1,000,000."""
+    k = min(1024, 10_000 // shrink)
+    X = _gaussian(1_000_000 // shrink, 128, k)
+    for n_rows in (len(X) // 10, len(X)):
+        yield in_a_fresh_process(KMeans(k, max_iter=25, random_state=0), X[:n_rows], 0, budget)
+
+
+def botnet_shape(budget: float, shrink: int) -> Iterator[Row]:
     """A fit and 1,000 requests at the shape of the whole Botnet set."""
-    yield from _in_fresh_processes(1_018_298, 115, 11, list(METHODS), 3 * budget)
+    X = _gaussian(1_018_298 // shrink, 115, 11)
+    for method in METHODS.values():
+        yield in_a_fresh_process(method(11, max_iter=ITERATIONS, random_state=0), X, N_REQUESTS, budget)
 
 
-def growth(budget: float) -> Iterator[Row]:
-    """KMeans on 100,000 Gaussian rows and on 1,000,000.
+def growth(budget: float, shrink: int) -> Iterator[Row]:
+    """Five clusters, on 100,000 rows of 25 columns and on 1,000,000.
 
     The sizes' fits take turns, and each is the mean of five seeds, because bounds skip more for some seeds.
     """
 
     def mean_fit(X: np.ndarray) -> float:
-        return mean(seconds(KMeans(5, max_iter=ITERATIONS, random_state=seed).fit, X) for seed in range(5))
+        models = (KMeans(5, max_iter=ITERATIONS, random_state=seed) for seed in range(5))
+        return mean(seconds(fit_with_labels, model, X) for model in models)
 
-    sizes = (100_000, 1_000_000)
-    fits = race({str(n): partial(mean_fit, make_gaussian(n).X.astype(np.float32)) for n in sizes}, budget)
-    for n_rows in sizes:
-        for row in _in_fresh_processes(n_rows, 25, 5, ["KMeans"], 3 * budget):
-            yield row | {"fit_seconds": fits[f"{n_rows}_seconds"]}
-
-
-def iterations(budget: float) -> Iterator[Row]:
-    """What max_iter=300 costs beyond the iterations used, and replay's memory per row and iteration."""
-    X = make_gaussian().X.astype(np.float32)
-    ids = requests(len(X), seed=0)[:20]
-
-    def fit_and_delete(max_iter: int) -> KMeans:
-        model = KMeans(5, max_iter=max_iter, random_state=0).fit(X)
-        for row_id in ids:
-            model.delete(row_id)
-            used.append(model.n_iter_)
-        return model
-
-    def bytes_held(max_iter: int) -> int:
-        tracemalloc.start()
-        model = fit_and_delete(max_iter)
-        held = tracemalloc.get_traced_memory()[0]
-        tracemalloc.stop()
-        del model
-        return held
-
-    used = [KMeans(5, random_state=0).fit(X).n_iter_]
-    fit_and_delete(300)
-    enough, few = max(used), min(used) // 2
-    yield {
-        "title": "Gaussian (generated)",
-        "n_iter": enough,
-        **race({"default": timer(fit_and_delete, 300), "enough": timer(fit_and_delete, enough)}, budget),
-        "default_bytes": bytes_held(300),
-        "enough_bytes": bytes_held(enough),
-        "bytes_per_row_and_iteration": (bytes_held(2 * few) - bytes_held(few)) / (few * len(X)),
-    }
+    tables = {str(n_rows): _gaussian(n_rows // shrink, 25, 5) for n_rows in (100_000, 1_000_000)}
+    fits = race({name: partial(mean_fit, X) for name, X in tables.items()}, budget)
+    for name, X in tables.items():
+        row = in_a_fresh_process(KMeans(5, max_iter=ITERATIONS, random_state=0), X, N_REQUESTS, budget)
+        yield row | {"fit_seconds": fits[f"{name}_seconds"]}
 
 
-def startup(budget: float) -> Iterator[Row]:
+def startup(budget: float, shrink: int) -> Iterator[Row]:
     """Whole Python processes, with empty caches of kernels and bytecode, and then with full ones."""
     with TemporaryDirectory() as cache:
         environment = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONPYCACHEPREFIX": cache}
@@ -107,16 +95,5 @@ def startup(budget: float) -> Iterator[Row]:
         }
 
 
-def _in_fresh_processes(
-    n_rows: int, n_features: int, k: int, methods: list[str], budget: float
-) -> Iterator[Row]:
-    """Give each method a process of its own, so that the peak memory is that method's alone."""
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "rows.npy")
-        np.save(path, make_gaussian(n_rows, n_features, k).X.astype(np.float32))
-        for name in methods:
-            # Fill the cache here: compiling in the child would count towards its peak.
-            warm_up_deletion(METHODS[name](k, max_iter=ITERATIONS), np.load(path, mmap_mode="r"))
-            with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as child:
-                job = child.submit(fit_and_forget, path, name, k, numba.get_num_threads(), budget)
-                yield {"title": f"{n_rows:,} x {n_features} (generated)", "method": name, **job.result()}
+def _gaussian(n_rows: int, n_features: int, k: int) -> np.ndarray:
+    return make_gaussian(n_rows, n_features, k).X.astype(np.float32)

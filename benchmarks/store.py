@@ -10,25 +10,27 @@ import numba
 import pandas as pd
 
 import kmlib.cluster
+import kmlib.sklearn
 from kmlib._files import write_atomically
 from kmlib.study._manifest import _processor
 
 from .peers import PEERS
-from .timing import Row
+from .streams import Row
 
-_NOT_MEASURING = {"__main__.py", "store.py", "tables.py"}
+_NOT_MEASURING = {"__main__.py", "markdown.py", "store.py", "tables.py"}
 
 
 class Store:
     """The measurements in one folder."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, shrink: int = 1) -> None:
         self.folder = folder
         self.stamp = {
             "processor": _processor(),
             "threads": numba.get_num_threads(),
             "versions": _versions(),
             "code": _code_digest(),
+            "shrink": shrink,
         }
 
     def read(self, section: str) -> pd.DataFrame:
@@ -45,7 +47,7 @@ class Store:
     def replace(self, section: str, name: str, measured: list[Row]) -> None:
         """Store a set's rows. Rows from another machine go, so that no mean mixes two machines."""
         old = self.read(section)
-        machine = {key: self.stamp[key] for key in ("processor", "threads")}
+        machine = {key: self.stamp[key] for key in ("processor", "threads", "shrink")}
         kept = old[_matching(old, machine) & (old.set != name)].to_dict("records")
         rows = pd.DataFrame(kept + [{"set": name, **row, **self.stamp} for row in measured])
         write_atomically(
@@ -66,7 +68,7 @@ def _versions() -> str:
 
 
 def _code_digest() -> str:
-    folders = (Path(kmlib.cluster.__file__).parent, Path(__file__).parent)
+    folders = [Path(file).parent for file in (kmlib.cluster.__file__, kmlib.sklearn.__file__, __file__)]
     files = [
         path for folder in folders for path in sorted(folder.rglob("*.py")) if path.name not in _NOT_MEASURING
     ]

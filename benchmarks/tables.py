@@ -1,51 +1,14 @@
-"""Markdown tables of the stored measurements, and each figure beside its target."""
+"""Markdown for the stored measurements of each section."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from statistics import geometric_mean
-from typing import Literal
-
+import numpy as np
 import pandas as pd
 
+from .markdown import count, duration, fractions, losses, megabytes, number, paragraphs, spread, table, times
 from .peers import PEERS
-from .timing import N_REQUESTS
 
-_DELETION_TARGETS = {"KMeans": 150, "QKMeans": 100, "DCKMeans": 50}
-_PROJECTED = "\n\n\\* Projected: a run met its time limit, and its other requests count at the mean so far."
-
-
-@dataclass(frozen=True)
-class Target:
-    """A measured figure and the bound that it should keep."""
-
-    measure: str
-    value: float
-    side: Literal["at least", "at most"]
-    bound: float
-    unit: str = "x"
-    projected: bool = False
-
-    def cells(self) -> list[str]:
-        met = self.value >= self.bound if self.side == "at least" else self.value <= self.bound
-        measured = _number(self.value) + self.unit + (" (partly projected)" if self.projected else "")
-        return [
-            self.measure,
-            f"{self.side} {self.bound:g}{self.unit}",
-            measured,
-            "met" if met else "**missed**",
-        ]
-
-
-Summary = tuple[str, list[Target]]
-
-
-def markdown(header: Iterable[str], rows: Iterable[Sequence[str]]) -> str:
-    header = list(header)
-    return "\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows])
-
-
-def targets(all_targets: list[Target]) -> str:
-    return markdown(["Measure", "Target", "Measured", "Result"], (target.cells() for target in all_targets))
+_PROJECTED = "\\* Projected: a run met its time limit, and its other requests count at the mean so far."
+_REFITS_PROJECTED = "A refit per request is projected from the time of one fit."
+_BOTH_LOSSES = "Loss (kmlib / scikit-learn)"
 
 
 def hardware(rows: pd.DataFrame) -> str:
@@ -59,248 +22,217 @@ def hardware(rows: pd.DataFrame) -> str:
     return "\n".join(lines)
 
 
-def fit(rows: pd.DataFrame) -> Summary:
-    peers = {name: rows[f"{peer}_seconds"] for peer, name in PEERS.items() if f"{peer}_seconds" in rows}
-    fastest = pd.DataFrame(peers).min(axis=1)
-    speedups = fastest / rows.kmlib_seconds
-    reading = rows.read_seconds * (rows.n_iter + 1)  # one pass is the copy
-    columns = {
-        "Iterations": rows.n_iter,
-        "kmlib": rows.kmlib_seconds.map(_time),
-        **{name: times.map(_time) for name, times in peers.items()},
-        "Over the fastest peer": speedups.map(_times),
-        **_with_labels(rows, fastest),
-        "Reading once per pass": reading.map(_time),
-        "Fit over reading": (rows.kmlib_seconds / reading).map(_times),
+def fit(rows: pd.DataFrame) -> str:
+    columns, fastest = _beside_peers(rows)
+    reading = rows.read_seconds * (rows.n_iter + 2)  # one pass is the copy, and one finds the labels
+    columns["Reading once per pass"] = reading.map(duration)
+    return paragraphs(table(rows, columns), spread("Over the fastest peer", fastest / rows.kmlib_seconds))
+
+
+def many(rows: pd.DataFrame) -> str:
+    columns, fastest = _beside_peers(rows)
+    k = {"k": rows.k.map(count)}
+    texts = [table(rows, k | columns), spread("The fit, over the fastest peer", fastest / rows.kmlib_seconds)]
+    projected = False
+    for kind, label in (("row", "one row"), ("author", "one author")):
+        run = rows.filter(regex=f"^{kind}_").rename(columns=lambda name: name.partition("_")[2])
+        speedups, projected = fastest / run.mean_seconds, projected or _cut_short(run).any()
+        columns = {
+            f"Deleting {label}, mean": _marked(run.mean_seconds.map(duration), run),
+            "Median": run.median_seconds.map(duration),
+            "Reseeded or refitted": fractions(run.refits, run.n_timed),
+            "Over the fastest peer's fit": _marked(speedups.map(times), run),
+            "Our fit with seeding": run.fit_seconds.map(duration),
+            "Over our fit": _marked((run.fit_seconds / run.mean_seconds).map(times), run),
+            "Loss (kmlib / that peer)": losses(run.loss, _fastest_peer(rows)[1]),
+        }
+        subject = f"Deleting {label}, over the fastest peer's fit{_partly(run)}"
+        texts += [table(rows, k | columns), spread(subject, speedups)]
+    return paragraphs(*texts, _PROJECTED * bool(projected))
+
+
+def default_fits(rows: pd.DataFrame) -> str:
+    groups = rows.groupby(["title", "k"], sort=False)
+    means = groups.mean(numeric_only=True).reset_index()
+    errors = groups[["kmlib_loss", "sklearn_loss"]].sem().to_numpy()
+    noise = np.hypot(*errors.T) / means.sklearn_loss
+    gaps = means.kmlib_loss / means.sklearn_loss - 1
+    extra = {
+        "Our loss differs by": [f"{gap:+.2%} ± {error:.2%}" for gap, error in zip(gaps, noise, strict=True)],
+        "Iterations": [f"{a:.0f} / {b:.0f}" for a, b in zip(means.n_iter, means.sklearn_n_iter, strict=True)],
+        "k": means.k,
+        "Seeds": groups.size().to_numpy(),
     }
-    return _table(rows, columns), _spread(
-        "`KMeans.fit` from given centres, over the fastest peer", speedups, 2, 1.2
-    )
+    return duel(means, extra)
 
 
-def seeding(rows: pd.DataFrame) -> Summary:
-    table, speedups = _duel(rows, {"Iterations (kmlib, scikit-learn)": _iterations(rows)})
-    return table, _spread("`KMeans.fit` with seeding, over scikit-learn", speedups, 3)
+def duel(rows: pd.DataFrame, extra: dict | None = None) -> str:
+    speedups = rows.sklearn_seconds / rows.kmlib_seconds
+    columns = {
+        "kmlib": rows.kmlib_seconds.map(duration),
+        "scikit-learn": rows.sklearn_seconds.map(duration),
+        "Speed-up": speedups.map(times),
+    }
+    if "kmlib_loss" in rows:
+        columns[_BOTH_LOSSES] = losses(rows.kmlib_loss, rows.sklearn_loss)
+    return paragraphs(table(rows, columns | (extra or {})), spread("Speed-up", speedups))
 
 
-def agreement(rows: pd.DataFrame) -> Summary:
-    table, speedups = _duel(rows, {"Relative gap in loss": rows.loss_gap.map(_number)})
-    measure = f"float64 `KMeans` and scikit-learn from the same centres, worst of {len(rows)} sets"
-    return table, [
-        Target(f"{measure}: relative gap in loss", rows.loss_gap.max(), "at most", 1e-5, ""),
-        Target(f"{measure}: speed-up", speedups.min(), "at least", 1),
-    ]
+def agreement(rows: pd.DataFrame) -> str:
+    return duel(rows, {"Relative gap in loss": rows.loss_gap.map(number)})
 
 
-def bisecting(rows: pd.DataFrame) -> Summary:
-    table, speedups = _duel(rows, {"Rounds timed": rows.rounds})
-    return table, _spread("`BisectingKMeans` over scikit-learn's", speedups, 2, 2)
-
-
-def mixture(rows: pd.DataFrame) -> Summary:
+def mixture(rows: pd.DataFrame) -> str:
     extra = {
         "Input": rows["dtype"],
         "EM steps": rows.n_iter,
         "Rounds timed": rows.rounds,
-        "Relative gap in log-likelihood": rows.likelihood_gap.map(_number),
+        "Relative gap in log-likelihood": rows.likelihood_gap.map(number),
     }
-    table, speedups = _duel(rows, extra)
-    measure = "`GaussianMixture` over scikit-learn's"
-    on_mnist = [Target(f"{measure}: MNIST", value, "at least", 4) for value in speedups[rows.set == "mnist"]]
-    return table, _spread(measure, speedups, 2, 2) + on_mnist
+    return duel(rows, extra)
 
 
-def deletion(rows: pd.DataFrame) -> Summary:
-    rows = _over_seeds(rows)
-    found = []
-    for method, group in rows.groupby("method", sort=False):
-        measure = f"`{method}`, one fit and 1,000 requests, over a scikit-learn refit per request"
-        worst = 30 if method == "KMeans" else None
-        found += _spread(measure, group.over_sklearn, _DELETION_TARGETS[method], worst, group.projected.any())
-    return _deletion_table(rows, {"Method": rows.method}), found
+def requests(rows: pd.DataFrame) -> str:
+    """Streams of deletions beside a refit per request, by scikit-learn and, if measured, by us."""
+    keys = [key for key in ("title", "method") if key in rows]
+    rows = _over_seeds(rows, keys)
+    speedups = rows.sklearn_seconds / rows.amortized_seconds
+    columns = {key.title(): rows[key] for key in keys[1:]} | {
+        "Amortized": _marked(rows.amortized_seconds.map(duration), rows),
+        "Median request": rows.median_seconds.map(duration),
+        "Refits": fractions(rows.refits, rows.n_timed),
+        "scikit-learn refit": rows.sklearn_seconds.map(duration),
+        "Over scikit-learn": _marked(speedups.map(times), rows),
+        "Over our refit": (rows.get("kmlib_seconds", rows.fit_seconds) / rows.amortized_seconds).map(times),
+        _BOTH_LOSSES: losses(rows.loss, rows.sklearn_loss),
+        "Seeds": rows.n_seeds,
+    }
+    methods = rows.groupby(rows.get("method", pd.Series("kmlib", rows.index)), sort=False)
+    spreads = [spread(f"{name} over scikit-learn{_partly(of)}", speedups[of.index]) for name, of in methods]
+    return paragraphs(table(rows, columns), *spreads, _REFITS_PROJECTED, _note(rows))
 
 
-def defaults(rows: pd.DataFrame) -> Summary:
-    rows = _over_seeds(rows)
-    measure, projected = "`KMeans` replay run to convergence", rows.projected.any()
-    return _deletion_table(rows, {"Iterations (kmlib, scikit-learn)": _iterations(rows)}), [
-        *_spread(f"{measure}, over scikit-learn at its defaults", rows.over_sklearn, 20, None, projected),
-        Target(
-            f"{measure}, over our own refit: worst set", rows.over_own.min(), "at least", 1, "x", projected
-        ),
-    ]
+def insertion(rows: pd.DataFrame) -> str:
+    deleted, inserted = (_over_seeds(rows[rows.request == kind], ["title"]) for kind in ("delete", "insert"))
+    ratios = inserted.amortized_seconds / deleted.amortized_seconds
+    columns = {
+        "Deletion, amortized": _marked(deleted.amortized_seconds.map(duration), deleted),
+        "Insertion, amortized": _marked(inserted.amortized_seconds.map(duration), inserted),
+        "Insertion over deletion": ratios.map(times),
+        "Insertions that refitted": fractions(inserted.refits, inserted.n_timed),
+        "Seeds": inserted.n_seeds,
+    }
+    subject = f"Insertion over deletion{_partly(rows)}"
+    return paragraphs(table(deleted, columns), spread(subject, ratios), _note(rows))
 
 
-def batch(rows: pd.DataFrame) -> Summary:
+def batch(rows: pd.DataFrame) -> str:
     ratios = rows[["first_seconds", "later_seconds"]].max(axis=1) / rows.fit_seconds
     columns = {
         "Method": rows.method,
-        "Fit": rows.fit_seconds.map(_time),
-        "Batch as the first request": rows.first_seconds.map(_time),
-        "Batch as the second": rows.later_seconds.map(_time),
-        "Slower batch over fit": ratios.map(_times),
+        "Fit": rows.fit_seconds.map(duration),
+        "Batch as the first request": rows.first_seconds.map(duration),
+        "Batch as the second": rows.later_seconds.map(duration),
+        "Slower batch over fit": ratios.map(times),
     }
-    return _table(rows, columns), [
-        Target(f"`{method}`, one batch of 1,000 ids over its fit: worst set", worst, "at most", 1.5)
-        for method, worst in ratios.groupby(rows.method, sort=False).max().items()
-    ]
+    return table(rows, columns)
 
 
-def file(rows: pd.DataFrame) -> Summary:
+def file(rows: pd.DataFrame) -> str:
     steps = {step.title(): rows[f"{step}_seconds"] for step in ("load", "delete", "save")}
     columns = {
-        "File": rows.file_bytes.map(_megabytes),
-        **{step: times.map(_time) for step, times in steps.items()},
-        "Fit": rows.fit_seconds.map(_time),
-        "All three over fit": (pd.DataFrame(steps).sum(axis=1) / rows.fit_seconds).map(_times),
+        "File": rows.file_bytes.map(megabytes),
+        **{step: taken.map(duration) for step, taken in steps.items()},
+        "Fit": rows.fit_seconds.map(duration),
+        "All three over fit": (pd.DataFrame(steps).sum(axis=1) / rows.fit_seconds).map(times),
     }
-    return _table(rows, columns), []
+    return table(rows, columns)
 
 
-def scale(rows: pd.DataFrame) -> Summary:
-    ratios, measure = rows.peak_bytes / rows.input_bytes, "a fit at Botnet's shape (generated) and"
-    return _scale_table(rows, {"Peak over input": ratios.map(_times)}), [
-        Target(f"`{method}`, {measure} {n:,} requests: peak memory over the input", ratio, "at most", 3)
-        for method, n, ratio in zip(rows.method, rows.n_timed, ratios, strict=True)
-    ]
-
-
-def growth(rows: pd.DataFrame) -> Summary:
-    used = rows.peak_bytes - rows.idle_bytes
-    bounds = [
-        ("fit time", rows.fit_seconds, 12),
-        ("memory", used, 12),
-        ("median deletion", rows.median_seconds, 3),
-    ]
-    return _scale_table(rows, {"Peak less the idle process": used.map(_megabytes)}), [
-        Target(f"From 100,000 to 1,000,000 generated rows: {name}", of.iloc[1] / of.iloc[0], "at most", bound)
-        for name, of, bound in bounds
-    ]
-
-
-def iterations(rows: pd.DataFrame) -> Summary:
+def shell(rows: pd.DataFrame) -> str:
     columns = {
-        "Iterations used": rows.n_iter,
-        "Fit and 20 requests, `max_iter=300`": rows.default_seconds.map(_time),
-        "With just enough": rows.enough_seconds.map(_time),
-        "Memory held, `max_iter=300`": rows.default_bytes.map(_megabytes),
-        "Memory with just enough": rows.enough_bytes.map(_megabytes),
-        "Bytes per row and iteration": rows.bytes_per_row_and_iteration.map(_number),
+        "Command": rows.command,
+        "Time": rows.seconds.map(duration),
+        "Peak of the process": rows.peak_bytes.map(megabytes),
+        "Model file": rows.file_bytes.map(megabytes),
     }
-    row, measure = rows.iloc[0], "`max_iter=300` over just enough iterations"
-    return _table(rows, columns), [  # "no more", with a fifth for noise
-        Target(f"{measure}: time", row.default_seconds / row.enough_seconds, "at most", 1.2),
-        Target(f"{measure}: memory", row.default_bytes / row.enough_bytes, "at most", 1.2),
+    return table(rows, columns)
+
+
+def memory(rows: pd.DataFrame) -> str:
+    columns = {"Model": rows.method, "k": rows.k.map(count), "Iterations": rows.n_iter}
+    columns["Fit"] = rows.fit_seconds.map(duration)
+    if rows.n_timed.any():
+        columns |= {
+            "Requests run": rows.n_timed.map(count),
+            "Median request": rows.median_seconds.map(duration),
+        }
+    columns |= {
+        "Input": rows.input_bytes.map(megabytes),
+        "Memory added": rows.added_bytes.map(megabytes),
+        "Added over input": (rows.added_bytes / rows.input_bytes).map(times),
+    }
+    return table(rows, columns)
+
+
+def growth(rows: pd.DataFrame) -> str:
+    measures = {"fit_seconds": "time to fit", "added_bytes": "memory", "median_seconds": "time for a request"}
+    small, large = rows.iloc[0], rows.iloc[1]
+    ratios = [
+        f"{times(large[key] / small[key])} the {name}" for key, name in measures.items() if small[key] > 0
     ]
+    return paragraphs(memory(rows), f"Ten times the rows take {', '.join(ratios)}.")
 
 
-def startup(rows: pd.DataFrame) -> Summary:
+def startup(rows: pd.DataFrame) -> str:
     columns = {
-        "Import and fit, cached": rows.cached_seconds.map(_time),
-        "The first time, compiling": rows.compile_fit_seconds.map(_time),
-        "Then compiling deletion and the other four estimators": rows.compile_rest_seconds.map(_time),
+        "Import and fit, cached": rows.cached_seconds.map(duration),
+        "The first time, compiling": rows.compile_fit_seconds.map(duration),
+        "Then compiling deletion and the other four estimators": rows.compile_rest_seconds.map(duration),
     }
-    row = rows.iloc[0]
-    compiling = row.compile_fit_seconds + row.compile_rest_seconds
-    return _table(rows, columns), [
-        Target(
-            "`import kmlib` and a small fit, compiled code cached", row.cached_seconds, "at most", 3, " s"
-        ),
-        Target(
-            "First-time compilation of all five estimators, one data type", compiling, "at most", 60, " s"
-        ),
-    ]
+    return table(rows, columns)
 
 
-def _spread(
-    measure: str, speedups: pd.Series, mean: float, worst: float | None = None, projected: bool = False
-) -> list[Target]:
-    figures = [("geometric mean", geometric_mean(speedups), mean), ("worst", speedups.min(), worst)]
-    return [
-        Target(f"{measure}: {name} of {len(speedups)} sets", value, "at least", bound, "x", projected)
-        for name, value, bound in figures
-        if bound
-    ]
+def _peer_seconds(rows: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({peer: rows[f"{peer}_seconds"] for peer in PEERS if f"{peer}_seconds" in rows})
 
 
-def _over_seeds(rows: pd.DataFrame) -> pd.DataFrame:
-    """Reduce the seeds to their median, and count refits over all of them."""
-    rows = rows.assign(
-        over_sklearn=rows.sklearn_seconds / rows.amortized_seconds,
-        over_own=rows.kmlib_seconds / rows.amortized_seconds,
-    )
-    groups = rows.groupby(["title", "method"], sort=False)
-    totals = groups[["refits", "n_timed"]].sum()
-    projected = groups.n_timed.min() < N_REQUESTS
-    return groups.median(numeric_only=True).assign(**totals, projected=projected).reset_index()
+def _fastest_peer(rows: pd.DataFrame) -> tuple[pd.Series, list[float]]:
+    """The time and the loss of each row's fastest peer."""
+    peers = _peer_seconds(rows)
+    return peers.min(axis=1), [rows[f"{peer}_loss"][row] for row, peer in peers.idxmin(axis=1).items()]
 
 
-def _deletion_table(rows: pd.DataFrame, first: dict[str, pd.Series]) -> str:
+def _beside_peers(rows: pd.DataFrame) -> tuple[dict, pd.Series]:
+    fastest, their_losses = _fastest_peer(rows)
     columns = {
-        **first,
-        "Amortized": rows.amortized_seconds.map(_time) + rows.projected.map({True: "\\*", False: ""}),
-        "Median request": rows.median_seconds.map(_time),
-        "Refits": [f"{refits:,} of {n:,}" for refits, n in zip(rows.refits, rows.n_timed, strict=True)],
-        "scikit-learn refit": rows.sklearn_seconds.map(_time),
-        "Over scikit-learn": rows.over_sklearn.map(_times),
-        "Our refit": rows.kmlib_seconds.map(_time),
-        "Over our refit": rows.over_own.map(_times),
+        "Iterations": rows.n_iter,
+        "kmlib": rows.kmlib_seconds.map(duration),
+        **{PEERS[str(peer)]: taken.map(duration) for peer, taken in _peer_seconds(rows).items()},
+        "Over the fastest peer": (fastest / rows.kmlib_seconds).map(times),
+        "Loss (kmlib / that peer)": losses(rows.kmlib_loss, their_losses),
     }
-    note = "\n\nA refit per request is projected from the median time of a fit."
-    return _table(rows, columns) + note + (_PROJECTED if rows.projected.any() else "")
+    return columns, fastest
 
 
-def _scale_table(rows: pd.DataFrame, last: dict[str, pd.Series]) -> str:
-    columns = {
-        "Method": rows.method,
-        "Fit": rows.fit_seconds.map(_time),
-        "Requests run": rows.n_timed.map("{:,}".format),
-        "Median request": rows.median_seconds.map(_time),
-        "Input": rows.input_bytes.map(_megabytes),
-        "Peak of the process": rows.peak_bytes.map(_megabytes),
-    }
-    return _table(rows, columns | last)
+def _over_seeds(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """The mean over seeds, with the requests counted over all of them."""
+    groups = rows.groupby(keys, sort=False)
+    totals = groups[["refits", "n_timed", "n_requests"]].sum()
+    return groups.mean(numeric_only=True).assign(**totals, n_seeds=groups.size()).reset_index()
 
 
-def _duel(rows: pd.DataFrame, extra: dict) -> tuple[str, pd.Series]:
-    speedups = rows.sklearn_seconds / rows.kmlib_seconds
-    columns = {
-        "kmlib": rows.kmlib_seconds.map(_time),
-        "scikit-learn": rows.sklearn_seconds.map(_time),
-        "Speed-up": speedups.map(_times),
-    }
-    return _table(rows, columns | _with_labels(rows, rows.sklearn_seconds) | extra), speedups
+def _cut_short(runs: pd.DataFrame) -> pd.Series:
+    return runs.n_timed < runs.n_requests
 
 
-def _with_labels(rows: pd.DataFrame, rival: pd.Series) -> dict[str, pd.Series]:
-    if "labelled_seconds" not in rows:
-        return {}
-    times = rows.labelled_seconds
-    return {"With `labels_` and `inertia_` read": times.map(_time) + " (" + (rival / times).map(_times) + ")"}
+def _marked(cells: pd.Series, runs: pd.DataFrame) -> pd.Series:
+    return cells + _cut_short(runs).map({True: "\\*", False: ""})
 
 
-def _table(rows: pd.DataFrame, columns: dict) -> str:
-    frame = pd.DataFrame({"Data": rows.title, **columns}).astype(str)
-    return markdown(frame.columns, frame.to_numpy().tolist())
+def _partly(runs: pd.DataFrame) -> str:
+    return " (partly projected)" if _cut_short(runs).any() else ""
 
 
-def _iterations(rows: pd.DataFrame) -> list[str]:
-    return [f"{ours:g}, {theirs:g}" for ours, theirs in zip(rows.n_iter, rows.sklearn_n_iter, strict=True)]
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def _times(ratio: float) -> str:
-    return f"{_number(ratio)}x"
-
-
-def _time(seconds: float) -> str:
-    if pd.isna(seconds):
-        return "not run"
-    return f"{_number(seconds)} s" if seconds >= 1 else f"{_number(seconds * 1e3)} ms"
-
-
-def _megabytes(n_bytes: float) -> str:
-    return f"{_number(n_bytes / 1e6)} MB"
+def _note(runs: pd.DataFrame) -> str:
+    return _PROJECTED if _cut_short(runs).any() else ""
