@@ -10,6 +10,7 @@ from .cluster import (
     UpdateResult,
     edit,
     load,
+    settings,
 )
 
 __all__ = [
@@ -22,4 +23,5 @@ __all__ = [
     "UpdateResult",
     "edit",
     "load",
+    "settings",
 ]

@@ -6,6 +6,7 @@ from ._numeric import _threads  # noqa: F401 (it must load OpenMP before scikit-
 from ._bisecting import BisectingKMeans
 from ._data._points import LARGEST_VALUE
 from ._divide import DCKMeans
+from ._engine._settings import settings
 from ._kmeans import KMeans
 from ._mixture import GaussianMixture
 from ._quantized import QKMeans
@@ -23,4 +24,5 @@ __all__ = [
     "UpdateResult",
     "edit",
     "load",
+    "settings",
 ]

@@ -8,9 +8,10 @@ from ._centroids import Centroids
 from ._data._inputs import check_integer
 from ._data._points import Points
 from ._data._rows import Rows
-from ._engine._run import assign, loss
+from ._engine._loss import has_lower_loss, loss
+from ._engine._run import assign
 from ._engine._seeding import SeededRun
-from ._engine._update import Rule, has_lower_loss
+from ._engine._update import Rule
 from ._numeric._keyed import SPLIT
 from ._state import Fit
 

@@ -10,7 +10,8 @@ from ._base import Deletable
 from ._data._inputs import as_weights
 from ._data._points import NO_WEIGHTS, Points
 from ._data._rows import Rows
-from ._engine._run import NO_ROWS, Run, assign, loss
+from ._engine._loss import loss
+from ._engine._run import NO_ROWS, Run, assign
 from ._engine._seeding import SeededRun
 from ._state import Fit, Outcome, Summary, exclusive
 

@@ -1,17 +1,86 @@
-"""Q-k-means (Ginart et al. 2019)."""
+"""Q-k-means (Ginart et al. 2019): Lloyd's algorithm, with every centre snapped to a random lattice.
+
+Deleting a row moves a mean a little, and so rarely moves it to another lattice point.
+"""
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._centroids import Centroids, ReplayFit
 from ._data._inputs import check_integer, check_real
 from ._data._rows import Rows
+from ._engine._loss import has_lower_loss
+from ._engine._record import CURRENT, MEANS, NEXT
 from ._engine._seeding import SeededRun
-from ._engine._update import Rule
+from ._engine._walk import CONVERGED, EXHAUSTED, RUNNING, walker
+from ._numeric._compile import kernel
+from ._numeric._distance import overwrite
+from ._numeric._exact import MASS, rounded_total
+from ._numeric._keyed import PHASE, stream, uniform
 from ._state import Fit, Outcome, Summary, exclusive
+
+
+@kernel(inner=True)
+def _snap(rule: Any, step: int, n_features: int, sums: np.ndarray, centres: np.ndarray) -> None:
+    """Pull small clusters towards their previous centres, then snap all to this step's lattice."""
+    old, means, new, mass_column = centres[CURRENT], centres[MEANS], centres[NEXT], sums.shape[2] + MASS
+    floor = rule.gamma * rounded_total(sums, np.int64(0), len(new), mass_column) / len(new)
+    phases = stream(rule.seed, np.int64(PHASE), step)
+    for c in range(len(new)):
+        mass = rounded_total(sums, c, c + 1, mass_column)
+        for j in range(n_features):
+            value, phase = np.float64(means[c, j]), uniform(phases, np.uint64(j)) - 0.5
+            if mass < floor:
+                value = (mass * value + (floor - mass) * old[c, j]) / floor
+            new[c, j] = rule.epsilon * (phase + np.rint(value / rule.epsilon - phase))
+        for j in range(n_features, new.shape[1]):
+            new[c, j] = 0.0
+
+
+@kernel(inner=True)
+def _step(rule: Any, step: int, n_features: int, record: Any, t: int, earlier: Any, before: int) -> int:
+    """Accept the last step only if it lowered the loss, and then take the next."""
+    centres, sums = record.centres[t], record.sums[t]
+    if step:
+        accepted = earlier.centres[before, CURRENT]
+        if not has_lower_loss(centres[CURRENT], sums, accepted, earlier.sums[before]):
+            overwrite(centres[NEXT], accepted)
+            return CONVERGED
+    if step == rule.max_iter:
+        overwrite(centres[NEXT], centres[CURRENT])
+        return EXHAUSTED
+    _snap(rule, step, n_features, sums, centres)
+    return RUNNING
+
+
+_quantized = walker(_step)
+
+
+@kernel()
+def _walk(data: Any, rule: Any, work: Any, leg: Any, record: Any, previous: Any) -> tuple:
+    return _quantized(data, rule, work, leg, record, previous)
+
+
+class _LatticeRule(NamedTuple):
+    """Q-k-means' counterpart of the engine's `Rule`."""
+
+    max_iter: int
+    epsilon: float
+    gamma: float
+    seed: int
+    relocate: bool = False
+    scored: bool = False
+
+    @property
+    def walk(self) -> Any:
+        return _walk
+
+    @property
+    def extra_steps(self) -> int:
+        return 1  # to learn the loss of the last centres
 
 
 def auto_epsilon(n_rows: int, k: int, n_features: int) -> float:
@@ -28,7 +97,9 @@ def _epsilon(rows: Rows, params: dict[str, Any]) -> float:
 class _QuantizedFit(ReplayFit):
     def __init__(self, rows: Rows, params: dict[str, Any]) -> None:
         self._rows, self._params = rows, params
-        rule = Rule(params["max_iter"], 0.0, _epsilon(rows, params), params["gamma"], params["random_state"])
+        rule = _LatticeRule(
+            params["max_iter"], _epsilon(rows, params), params["gamma"], params["random_state"]
+        )
         super().__init__(SeededRun(rows, rows.members(), params["n_clusters"], rule))
 
     def checkpoint(self) -> Callable[[], Summary]:
@@ -38,7 +109,9 @@ class _QuantizedFit(ReplayFit):
     def update(self, gone: np.ndarray, added: np.ndarray) -> Outcome:
         if _epsilon(self._rows, self._params) != self.run.rule.epsilon:
             return "refit"
-        return super().update(gone, added)
+        outcome = super().update(gone, added)
+        # The paper retrains as soon as any stored step changes, even if the result is the same.
+        return "updated" if outcome == "unchanged" and self.run.rerouted else outcome
 
 
 class QKMeans(Centroids):

@@ -9,9 +9,10 @@ from sklearn.utils import check_array
 
 from ..cluster._centroids import ReplayFit
 from ..cluster._data._points import LARGEST_VALUE, Points
-from ..cluster._engine._run import Run, loss
+from ..cluster._engine._loss import has_lower_loss, loss
+from ..cluster._engine._run import Run
 from ..cluster._engine._seeding import SeededRun
-from ..cluster._engine._update import Rule, has_lower_loss
+from ..cluster._engine._update import Rule
 from ..cluster._numeric._keyed import GREEDY, RANDOM
 from ..cluster._state import Outcome
 from ._variance import MeanVariance
@@ -57,13 +58,10 @@ class Restarts(ReplayFit):
         self.runs: list[Run]
         if isinstance(init, str):
             purpose, method = (RANDOM, "random") if init == "random" else (GREEDY, "greedy")
-            self.runs = [
-                SeededRun(points, members, k, rule, purpose + run, method, share=1 / n_runs)
-                for run in range(n_runs)
-            ]
+            self.runs = [SeededRun(points, members, k, rule, purpose + run, method) for run in range(n_runs)]
         else:
             starts = self._starts() if self._starts else [points.padded(init)]
-            self.runs = [Run(points, members, start, rule, share=1 / n_runs) for start in starts]
+            self.runs = [Run(points, members, start, rule) for start in starts]
         super().__init__(self._best())
 
     def _tol(self) -> float:

@@ -10,11 +10,12 @@ import numpy as np
 from numba import prange
 
 from .._numeric._compile import kernel
-from .._numeric._distance import nearest_centre
+from .._numeric._distance import nearest_centre, tile_error
 from .._numeric._exact import TOUCHED, add_row
 from .._numeric._simd import SHRINK, TILE, WORD, inherit, lowest_bit, nearest_in_tile, on_stack, spent_mask
 
 UNLABELLED = np.iinfo(np.uint16).max
+WORK_FOR_THREADS = 150_000  # in multiply-adds; below it, waking a thread costs more than it saves
 _BATCH = 192
 _ROOM = _BATCH + WORD + 2 * TILE
 _STRIPE = 8 * WORD  # threads take stripes in turn, which balances sorted data
@@ -36,13 +37,33 @@ class Sweep(NamedTuple):
 
 
 @kernel(inner=True)
+def move_row(data: Any, row: int, old: int, new: int, sums: np.ndarray) -> None:
+    """Move a row between two clusters' sums, unless none are kept. Either label may be UNLABELLED."""
+    for label, sign in ((new, 1.0), (old, -1.0)):
+        if len(sums) and label != UNLABELLED:
+            add_row(data, row, sign, sums, label)
+
+
+@kernel(inner=True)
+def merge_spare(sums: np.ndarray, spare: np.ndarray) -> None:
+    """Add the other threads' sums to `sums`, and zero them. Being exact, they add up in any order."""
+    for part in range(len(spare)):
+        for cluster in range(len(sums)):
+            if spare[part, cluster, 0, TOUCHED]:
+                for limb in range(sums.shape[1]):
+                    for column in range(sums.shape[2]):
+                        sums[cluster, limb, column] += spare[part, cluster, limb, column]
+                        spare[part, cluster, limb, column] = 0.0
+
+
+@kernel(inner=True)
 def _recheck(
     data: Any, job: Any, places: np.ndarray, rows: np.ndarray, known: np.ndarray, count: int, sums: np.ndarray
 ) -> None:
     """Measure `count` rows, whose labels were `known`, and renew the bounds at their `places`."""
     X, real = data.X, data.X.dtype.type
     nearest, margins, calm = on_stack(_ROOM, np.int32), on_stack(_ROOM, X.dtype), on_stack(_ROOM, X.dtype)
-    error = (X.shape[1] / 8 + 16) * 2.0**-24 if X.itemsize == 4 else (X.shape[1] + 16) * 2.0**-52
+    error = tile_error(X)
     for i in range(2 * TILE):
         rows[np.uint64(count + i)] = rows[count - 1]
     for at in range(0, count, TILE):
@@ -67,10 +88,7 @@ def _recheck(
                 label, job.bounds[place] = nearest_centre(X, row, job.centres), 0.0
             if label != known[i]:
                 job.labels[job.watched[place] if len(job.watched) else place] = label
-                if len(sums):
-                    add_row(data, row, 1.0, sums, label)
-                    if known[i] != UNLABELLED:
-                        add_row(data, row, -1.0, sums, np.int64(known[i]))
+                move_row(data, row, np.int64(known[i]), label, sums)
 
 
 @kernel(inner=True)
@@ -118,16 +136,10 @@ def _sweep_in_threads(data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) 
 def sweep(data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> int:
     """Relabel the rows with spent bounds, move them between `sums`, and return how many were rechecked.
 
-    `spare` holds zeroed sums for each extra thread. The sums are exact, so threads cannot change them.
+    `spare` holds zeroed sums for each extra thread.
     """
     if len(spare) == 0:
         return _sweep_stripes(data, job, np.int64(0), np.int64(1), sums)
     total = _sweep_in_threads(data, job, sums, spare)
-    for part in range(len(spare)):
-        for cluster in range(len(sums)):
-            if spare[part, cluster, 0, TOUCHED]:
-                for limb in range(sums.shape[1]):
-                    for column in range(sums.shape[2]):
-                        sums[cluster, limb, column] += spare[part, cluster, limb, column]
-                        spare[part, cluster, limb, column] = 0.0
+    merge_spare(sums, spare)
     return total

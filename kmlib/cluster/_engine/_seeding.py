@@ -19,7 +19,6 @@ from .._numeric._threads import borrowed_threads
 from ._greedy import GAIN, amend_gains, leaves_less, surely_beats, weigh
 from ._race import BY_DISTANCE, BY_NOVELTY, UNPREPARED, Field, Races, run_all_rounds, run_rounds
 from ._run import NO_ROWS, Run
-from ._update import Rule
 
 Method = Literal["plain", "greedy", "random"]
 _ROWS_FOR_THREADS = 30_000  # in a race; below it, waking a thread costs more than it saves
@@ -183,11 +182,11 @@ class SeededRun(Run):
     """A run from the seeds of a `Seeding`."""
 
     def __init__(
-        self, points: Points, members: np.ndarray, k: int, rule: Rule, purpose: int = SEEDING,
-        method: Method = "plain", share: float = 1.0,
+        self, points: Points, members: np.ndarray, k: int, rule: Any, purpose: int = SEEDING,
+        method: Method = "plain",
     ) -> None:  # fmt: skip
         self._seeding, self.reseeded = Seeding(points, members, k, rule.seed, purpose, method), False
-        super().__init__(points, members, points.data.X[self.seeds], rule, share=share)
+        super().__init__(points, members, points.data.X[self.seeds], rule)
 
     @property
     def seeds(self) -> np.ndarray:

@@ -27,12 +27,20 @@ def squared_distance_above(X: np.ndarray, row: int, Y: np.ndarray, other: int) -
 
 @kernel(inner=True)
 def nearest_centre(X: np.ndarray, row: int, centres: np.ndarray) -> int:
-    nearest, least = 0, np.inf
+    """The first centre at the least `squared_distance`. The fast distance spares most of them."""
+    nearest, least, slack = 0, np.inf, 1.0 + 4e-15 * (X.shape[1] + 8)
     for centre in range(len(centres)):
-        distance = squared_distance(X, row, centres, centre)
-        if distance < least:
-            nearest, least = centre, distance
+        if squared_distance_above(X, row, centres, centre) <= least * slack + 1e-300:
+            distance = squared_distance(X, row, centres, centre)
+            if distance < least:
+                nearest, least = centre, distance
     return nearest
+
+
+@kernel(inner=True)
+def tile_error(X: np.ndarray) -> float:
+    """The relative rounding error of a distance that is summed in the lanes of a vector."""
+    return (X.shape[1] / 8 + 16) * 2.0**-24 if X.itemsize == 4 else (X.shape[1] + 16) * 2.0**-52
 
 
 @kernel()
@@ -53,17 +61,58 @@ def assigned_distances(
         out[a], out[b], out[c], out[d] = ta, tb, tc, td
 
 
+@kernel(inner=True, fastmath={"reassoc", "contract"})
+def _squared_move(old: np.ndarray, new: np.ndarray, centre: int) -> float:
+    total = old.dtype.type(0)
+    for column in range(old.shape[1]):
+        gap = old[centre, column] - new[centre, column]
+        total += gap * gap
+    return np.float64(total)
+
+
+@kernel()
+def find_drifts(old: np.ndarray, new: np.ndarray, drifts: np.ndarray) -> float:
+    """An upper bound on how far each centre has moved; returns their sum."""
+    total, single = 0.0, drifts.itemsize == 4
+    slack = 1.0 + 1e-6 + old.shape[1] * (2.0**-24 if single else 2.0**-52)  # covers the rounding
+    for centre in range(len(old)):
+        moved = np.sqrt(_squared_move(old, new, centre)) * slack
+        # The terms cover squares that underflow. No float32 bound exceeds 2e19, so the cap loses nothing,
+        # and keeps infinite bounds infinite.
+        drifts[centre] = min(moved + 1e-15, 1e37) if single else moved + 1e-150
+        total += drifts[centre]
+    return total
+
+
 @kernel()
 def margin_lost(old: np.ndarray, new: np.ndarray, by_label: np.ndarray) -> float:
     """The most margin that a row of each label can lose when the centres move; returns the largest."""
-    real = by_label.dtype.type
-    first = second = real(0)
-    for centre in range(len(old)):
-        # The factor covers rounding to float32; the term covers values and squares that underflow.
-        moved = np.sqrt(squared_distance_above(old, centre, new, centre)) * (1.0 + 1e-6)
-        # No float32 bound exceeds 2e19, so the cap loses nothing, and keeps infinite bounds infinite.
-        by_label[centre] = min(moved + 1e-37, 1e37) if by_label.itemsize == 4 else moved + 1e-150
-        first, second = max(first, by_label[centre]), max(second, min(first, by_label[centre]))
+    find_drifts(old, new, by_label)
+    first = second = by_label.dtype.type(0)
+    for moved in by_label:
+        first, second = max(first, moved), max(second, min(first, moved))
     for centre in range(len(old)):
         by_label[centre] += second if by_label[centre] == first else first
     return np.float64(first + second)
+
+
+@kernel(inner=True)
+def differ(left: np.ndarray, right: np.ndarray) -> bool:
+    for i in range(left.shape[0]):
+        differs = False
+        for j in range(left.shape[1]):
+            differs |= left[i, j] != right[i, j]
+        if differs:
+            return True
+    return False
+
+
+@kernel(inner=True)
+def overwrite(target: np.ndarray, source: np.ndarray) -> bool:
+    """Copy a matrix, and say whether that changed anything."""
+    changed = False
+    for i in range(target.shape[0]):
+        for j in range(target.shape[1]):
+            changed |= target[i, j] != source[i, j]
+            target[i, j] = source[i, j]
+    return changed

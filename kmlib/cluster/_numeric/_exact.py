@@ -7,7 +7,6 @@ on the data's range; its correctly rounded value, which is all that a model uses
 `sums[cluster, limb]` holds the weighted column totals, then the mass and a flag, at MASS and TOUCHED.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -17,20 +16,6 @@ from ._simd import deposit_product, deposit_rounding_error, fma, on_stack
 
 EXTRA_COLUMNS, MASS, TOUCHED = 4, -4, -3
 PARTIALS = 2112  # non-overlapping float64 values have at least one of 2,098 bit positions each
-
-
-def plan_limbs(n_rows: int, smallest: float, largest: float, digits: int, weights: np.ndarray) -> np.ndarray:
-    """For each limb, the number which rounds a value to that limb's unit when added and subtracted.
-
-    `smallest` and `largest` are the data's extreme non-zero magnitudes, and `digits` its precision in bits.
-    """
-    top, bottom = math.frexp(largest)[1], math.frexp(smallest)[1] - digits
-    if len(weights):
-        top = max(top, 0) + math.frexp(weights.max())[1]
-        bottom = min(bottom, 0) + math.frexp(weights.min(where=weights > 0, initial=1.0))[1] - 53
-    bits = min(50, 52 - n_rows.bit_length())
-    n_limbs = max(1, -((max(bottom, -1074) - top) // bits))
-    return np.array([math.ldexp(1.5, 52 + max(top - bits * (i + 1), -1074)) for i in range(n_limbs)])
 
 
 @kernel(inner=True, forceinline=True)

@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from ._compile import kernel
 from ._keyed import FIRST_FACTOR, INCREMENT, SECOND_FACTOR
-from ._simd import TILE, VECTOR_BYTES, WORD, _Emitter, intrinsic
+from ._simd import TILE, VECTOR_BYTES, WORD, Emitter, intrinsic
 
 _BIT_MASK, _INTEGER = ir.IntType(TILE), ir.IntType(64)
 _BITS_OF_2_TO_THE_52 = 0x4330000000000000
@@ -23,7 +23,7 @@ def hopeful_mask(_: Any, keys: Any, reach: Any, at: Any, draws: Any, bar: Any) -
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = _Emitter(context, builder, signature, values)
+        emit = Emitter(context, builder, signature, values)
         keys, reach, at, draws, bar = emit.arguments
 
         def each(value: int) -> Any:
@@ -57,7 +57,7 @@ def lower_to_distances(_: Any, X: Any, rows: Any, at: Any, other: Any, ahead: An
     lanes = VECTOR_BYTES * 8 // X.dtype.bitwidth
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = _Emitter(context, builder, signature, values)
+        emit = Emitter(context, builder, signature, values)
         X, rows, at, other, ahead, out, to = emit.arguments
         listed = (builder.load(builder.gep(rows.data, [builder.add(at, _INTEGER(i))])) for i in range(TILE))
         tile = [emit.row(X, builder.sext(index, _INTEGER)) for index in listed]

@@ -17,7 +17,7 @@ WORD = 64  # bounds tested together
 SHRINK = 1.0 - 2.0**-22  # keeps a bound a bound when it is rounded to float32
 
 intrinsic: Any = extending.intrinsic  # callers omit the first argument, which a type checker cannot know
-_I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+I32, I64, F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 # By lane count, stages that each halve a list of vectors: lanes of a pair, and the offset of those to add.
 # Adding adjacent lanes first would compile to horizontal adds, which are slow.
 _FOLDS = {
@@ -26,7 +26,12 @@ _FOLDS = {
 }
 
 
-class _Emitter:
+def underflow_doubt(array: Any) -> float:
+    """How wrong a distance can be because its squares underflow, for an array of this Numba type."""
+    return float(4096 * np.sqrt(np.finfo(array.dtype.name).tiny))
+
+
+class Emitter:
     """Short names for the IR builder's vector operations."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -42,6 +47,10 @@ class _Emitter:
     def row(self, array: Any, index: Any) -> Any:
         return self.builder.gep(array.data, [self.builder.mul(index, self.size(array, 1))])
 
+    def listed_row(self, array: Any, indices: Any, position: Any) -> Any:
+        index = self.builder.load(self.builder.gep(indices.data, [position]))
+        return self.row(array, self.builder.sext(index, I64))
+
     def _vector_at(self, pointer: Any, offset: Any, lanes: int) -> Any:
         kind = ir.VectorType(pointer.type.pointee, lanes)
         return self.builder.bitcast(self.builder.gep(pointer, [offset]), kind.as_pointer())
@@ -53,10 +62,10 @@ class _Emitter:
         self.builder.store(vector, self._vector_at(pointer, offset, vector.type.count), align=1)
 
     def shuffle(self, left: Any, right: Any, lanes: list[int]) -> Any:
-        return self.builder.shuffle_vector(left, right, ir.VectorType(_I32, len(lanes))(lanes))
+        return self.builder.shuffle_vector(left, right, ir.VectorType(I32, len(lanes))(lanes))
 
     def splat(self, value: Any, lanes: int) -> Any:
-        vector = self.builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
+        vector = self.builder.insert_element(ir.VectorType(value.type, lanes)(None), value, I32(0))
         return self.shuffle(vector, vector, [0] * lanes)
 
     def math(self, name: str, *vectors: Any) -> Any:
@@ -70,11 +79,37 @@ class _Emitter:
     def lesser(self, left: Any, right: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered("<", left, right), left, right)
 
+    def least(self, left: Any, right: Any) -> Any:
+        return self.builder.select(self.builder.icmp_signed("<", left, right), left, right)
+
+    def add_square(self, gap: Any, total: Any) -> None:
+        self.builder.store(self.math("fmuladd", gap, gap, self.builder.load(total)), total)
+
+    def across(self, vector: Any, combine: Any) -> Any:
+        """Combine the lanes of a vector into one value."""
+        while (half := vector.type.count // 2) > 0:
+            vector = combine(*(self.shuffle(vector, vector, list(range(i, i + half))) for i in (0, half)))
+        return self.builder.extract_element(vector, I32(0))
+
+    def transposed(self, vectors: list[Any]) -> list[Any]:
+        """The columns of a square matrix, from its rows."""
+        groups = [vectors]
+        for lanes, step in _FOLDS[len(vectors)]:
+            groups = [
+                [
+                    self.shuffle(a, b, [i + offset for i in lanes])
+                    for a, b in zip(group[::2], group[1::2], strict=True)
+                ]
+                for group in groups
+                for offset in (0, step)
+            ]
+        return [group[0] for group in groups[::2] + groups[1::2]]  # the last fold splits the two halves
+
     def prefetch(self, pointer: Any) -> None:
-        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
         function = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.prefetch.p0")
         self.builder.call(
-            function, [self.builder.bitcast(pointer, cgutils.voidptr_t), _I32(0), _I32(3), _I32(1)]
+            function, [self.builder.bitcast(pointer, cgutils.voidptr_t), I32(0), I32(3), I32(1)]
         )
 
     def totals(self, vectors: list[Any]) -> Any:
@@ -100,39 +135,37 @@ def nearest_in_tile(
     limits = np.finfo(X.dtype.name)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = _Emitter(context, builder, signature, values)
+        emit = Emitter(context, builder, signature, values)
         X, rows, at, centres, error, nearest, margins = emit.arguments
         real = X.data.type.pointee
 
         def listed_row(position: Any) -> Any:
-            index = builder.load(builder.gep(rows.data, [builder.add(at, position)]))
-            return emit.row(X, builder.sext(index, _I64))
+            return emit.listed_row(X, rows, builder.add(at, position))
 
         def constant(value: float) -> Any:
             return emit.splat(real(float(value)), TILE)
 
-        tile = [listed_row(_I64(i)) for i in range(TILE)]
+        tile = [listed_row(I64(i)) for i in range(TILE)]
         best, second = (cgutils.alloca_once_value(builder, constant(limits.max)) for _ in range(2))
-        label = cgutils.alloca_once_value(builder, ir.VectorType(_I32, TILE)(None))
+        label = cgutils.alloca_once_value(builder, ir.VectorType(I32, TILE)(None))
         with cgutils.for_range(builder, emit.size(centres, 0)) as each_centre:
             centre = emit.row(centres, each_centre.index)
-            ahead = listed_row(builder.add(_I64(TILE), builder.and_(each_centre.index, _I64(TILE - 1))))
+            ahead = listed_row(builder.add(I64(TILE), builder.and_(each_centre.index, I64(TILE - 1))))
             sums = [cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None)) for _ in tile]
-            with cgutils.for_range_slice(builder, _I64(0), emit.size(X, 1), _I64(lanes)) as (column, _):
+            with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (column, _):
                 emit.prefetch(builder.gep(ahead, [column]))
                 point = emit.load(centre, column, lanes)
                 for row, total in zip(tile, sums, strict=True):
-                    gap = builder.fsub(point, emit.load(row, column, lanes))
-                    builder.store(emit.math("fmuladd", gap, gap, builder.load(total)), total)
+                    emit.add_square(builder.fsub(point, emit.load(row, column, lanes)), total)
             distance, leader = emit.totals([builder.load(total) for total in sums]), builder.load(best)
             closer = builder.fcmp_ordered("<", distance, leader)
-            index = emit.splat(builder.trunc(each_centre.index, _I32), TILE)
+            index = emit.splat(builder.trunc(each_centre.index, I32), TILE)
             builder.store(builder.select(closer, index, builder.load(label)), label)
             builder.store(emit.lesser(builder.select(closer, leader, distance), builder.load(second)), second)
             builder.store(emit.lesser(distance, leader), best)
         near, far = (emit.math("sqrt", builder.load(squared)) for squared in (best, second))
         doubt = builder.fmul(builder.fadd(near, far), emit.splat(error, TILE))
-        doubt = builder.fadd(doubt, constant(4096 * np.sqrt(limits.tiny)))  # squares that underflow
+        doubt = builder.fadd(doubt, constant(underflow_doubt(signature.args[0])))
         emit.store(builder.fsub(builder.fsub(far, near), doubt), margins.data, at)
         emit.store(builder.load(label), nearest.data, at)
 
@@ -144,10 +177,10 @@ def spent_mask(_: Any, bounds: Any, at: Any, limit: Any) -> Any:
     """One bit for each of bounds[at : at + WORD], set unless the bound exceeds `limit`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = _Emitter(context, builder, signature, values)
+        emit = Emitter(context, builder, signature, values)
         bounds, at, limit = emit.arguments
         spent = builder.fcmp_unordered("<=", emit.load(bounds.data, at, WORD), emit.splat(limit, WORD))
-        return builder.bitcast(spent, _I64)
+        return builder.bitcast(spent, I64)
 
     return types.int64(bounds, types.int64, bounds.dtype), generate
 
@@ -167,15 +200,15 @@ def inherit(_: Any, old_bounds: Any, old_labels: Any, lost: Any, at: Any, bounds
     """Copy WORD labels from `at` on, and their bounds less the margin that each label has lost."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = _Emitter(context, builder, signature, values)
+        emit = Emitter(context, builder, signature, values)
         old_bounds, old_labels, lost, at, bounds, labels = emit.arguments
         real = bounds.data.type.pointee
-        with cgutils.for_range_slice(builder, at, builder.add(at, _I64(WORD)), _I64(TILE)) as (first, _):
+        with cgutils.for_range_slice(builder, at, builder.add(at, I64(WORD)), I64(TILE)) as (first, _):
             losses = ir.VectorType(real, TILE)(None)
             for lane in range(TILE):
-                label = builder.load(builder.gep(old_labels.data, [builder.add(first, _I64(lane))]))
-                loss = builder.load(builder.gep(lost.data, [builder.zext(label, _I64)]))
-                losses = builder.insert_element(losses, loss, _I32(lane))
+                label = builder.load(builder.gep(old_labels.data, [builder.add(first, I64(lane))]))
+                loss = builder.load(builder.gep(lost.data, [builder.zext(label, I64)]))
+                losses = builder.insert_element(losses, loss, I32(lane))
             left = builder.fsub(emit.load(old_bounds.data, first, TILE), losses)
             emit.store(builder.fmul(left, emit.splat(real(SHRINK), TILE)), bounds.data, first)
             emit.store(emit.load(old_labels.data, first, TILE), labels.data, first)
@@ -194,7 +227,7 @@ def copy_padded(_: Any, source: Any, target: Any, start: Any, stop: Any) -> Any:
     infinity = int(np.array(np.inf, source.dtype.name).view(f"u{n_bits // 8}"))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = _Emitter(context, builder, signature, values)
+        emit = Emitter(context, builder, signature, values)
         source, target, start, stop = emit.arguments
         real, integers = source.data.type.pointee, ir.VectorType(bits, lanes)
         least = cgutils.alloca_once_value(builder, integers([infinity - 1] * lanes))
@@ -210,16 +243,16 @@ def copy_padded(_: Any, source: Any, target: Any, start: Any, stop: Any) -> Any:
             keep(least, "<", builder.sub(magnitude, integers([1] * lanes)))  # zero wraps to the top
             keep(most, ">", magnitude)
 
-        last = builder.sub(emit.size(target, 1), _I64(lanes))
+        last = builder.sub(emit.size(target, 1), I64(lanes))
         filled = emit.splat(builder.sub(emit.size(source, 1), last), lanes)
-        wanted = builder.icmp_signed("<", ir.VectorType(_I64, lanes)(list(range(lanes))), filled)
+        wanted = builder.icmp_signed("<", ir.VectorType(I64, lanes)(list(range(lanes))), filled)
         tail = cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None))
         with cgutils.for_range(builder, stop, start=start) as each:
             values = emit.row(source, each.index)
-            with cgutils.for_range_slice(builder, _I64(0), last, _I64(lanes)) as (column, _):
+            with cgutils.for_range_slice(builder, I64(0), last, I64(lanes)) as (column, _):
                 put(emit.load(values, column, lanes), each.index, column)
             # The last vector reads on into the next rows; near the end of the source it must not.
-            inside = builder.icmp_signed("<", builder.add(each.index, _I64(lanes)), emit.size(source, 0))
+            inside = builder.icmp_signed("<", builder.add(each.index, I64(lanes)), emit.size(source, 0))
             with builder.if_else(inside, likely=True) as (whole, piecewise):
                 with whole:
                     ending = emit.load(values, last, lanes)
@@ -230,9 +263,9 @@ def copy_padded(_: Any, source: Any, target: Any, start: Any, stop: Any) -> Any:
                     put(builder.load(tail), each.index, last)
         ends = []
         for extreme, order, offset in ((least, "<", 1), (most, ">", 0)):
-            result = builder.extract_element(builder.load(extreme), _I32(0))
+            result = builder.extract_element(builder.load(extreme), I32(0))
             for lane in range(1, lanes):
-                other = builder.extract_element(builder.load(extreme), _I32(lane))
+                other = builder.extract_element(builder.load(extreme), I32(lane))
                 result = builder.select(builder.icmp_unsigned(order, other, result), other, result)
             ends.append(builder.bitcast(builder.add(result, bits(offset)), real))
         return context.make_tuple(builder, signature.return_type, ends)
@@ -244,7 +277,7 @@ def _depositor(rounding_error: bool) -> Any:
     @intrinsic
     def deposit(_: Any, X: Any, row: Any, factor: Any, splitters: Any, sums: Any, cluster: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            emit = _Emitter(context, builder, signature, values)
+            emit = Emitter(context, builder, signature, values)
             X, row, factor, splitters, sums, cluster = emit.arguments
             source, factor = emit.row(X, row), emit.splat(factor, 4)
             n_limbs, width = emit.size(sums, 1), emit.size(sums, 2)
@@ -255,9 +288,9 @@ def _depositor(rounding_error: bool) -> Any:
                 emit.store(builder.fadd(emit.load(target, offset, 4), piece), target, offset)
 
             def each_column(last: Any) -> None:
-                with cgutils.for_range_slice(builder, _I64(0), emit.size(X, 1), _I64(4)) as (column, _):
+                with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(4)) as (column, _):
                     value = emit.load(source, column, 4)
-                    if value.type.element != _F64:
+                    if value.type.element != F64:
                         value = builder.fpext(value, factor.type)
                     term = builder.fmul(value, factor)
                     if rounding_error:
@@ -271,10 +304,10 @@ def _depositor(rounding_error: bool) -> Any:
                     add(builder.load(rest), last, column)
 
             for usual in (1, 2):  # a constant count lets the compiler drop the loop over limbs
-                with builder.if_then(builder.icmp_signed("==", n_limbs, _I64(usual))):
-                    each_column(_I64(usual - 1))
-            with builder.if_then(builder.icmp_signed(">", n_limbs, _I64(2))):
-                each_column(builder.sub(n_limbs, _I64(1)))
+                with builder.if_then(builder.icmp_signed("==", n_limbs, I64(usual))):
+                    each_column(I64(usual - 1))
+            with builder.if_then(builder.icmp_signed(">", n_limbs, I64(2))):
+                each_column(builder.sub(n_limbs, I64(1)))
 
         return types.void(X, types.int64, types.float64, splitters, sums, types.int64), generate
 
@@ -300,7 +333,7 @@ def on_stack(_: Any, size: Any, dtype: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         item, array = context.get_data_type(kind.dtype), context.make_array(kind)(context, builder)
         data, stride = cgutils.alloca_once(builder, item, size.literal_value), context.get_abi_sizeof(item)
-        populate_array(array, data, [_I64(size.literal_value)], [_I64(stride)], stride, None)
+        populate_array(array, data, [I64(size.literal_value)], [I64(stride)], stride, None)
         return array._getvalue()
 
     return kind(size, dtype), generate

@@ -1,0 +1,162 @@
+"""The assignment step for many clusters, by local bounds.
+
+At an *anchor*, a set of centres, each row lists its few nearest centres with bounds on their distances.
+Later, each listed centre is charged only its own drift from the anchor. Of the other centres a row
+measures those whose drift exceeds its slack, which are the first in the order of drift.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import prange
+
+from .._numeric._compile import kernel
+from .._numeric._distance import nearest_centre, tile_error
+from .._numeric._ranking import (
+    LISTED,
+    PANEL_BYTES,
+    fetch_row,
+    measure_listed,
+    only_one_within,
+    rank_panel,
+    screen_tile,
+    unpack_rank,
+)
+from .._numeric._simd import TILE, on_stack
+from ._assign import merge_spare, move_row
+
+STRIPE = 128  # entries that are ranked, screened and measured together
+_ROOM = STRIPE + TILE
+_HALF = TILE // 2
+_AHEAD = 4  # rows fetched before their turn
+
+
+class LocalSweep(NamedTuple):
+    """One pass over the stripes `first`, `first + stride` and so on, below the entry `stop`."""
+
+    centres: np.ndarray
+    members: np.ndarray  # entry -> row
+    labels: np.ndarray  # entry -> cluster
+    origin: np.ndarray  # with the next two, the anchor as `rank_panel` takes it
+    doubled: np.ndarray
+    norms: np.ndarray
+    ranks: np.ndarray
+    n_ranked: int  # later entries are ranked in this pass
+    drifts: np.ndarray
+    order: np.ndarray  # the centres by falling drift
+    first: int
+    stride: int
+    stop: int
+
+
+@kernel(inner=True)
+def _index_mask(n_centres: int) -> int:
+    mask = 1
+    while mask < n_centres - 1:
+        mask = 2 * mask + 1
+    return mask
+
+
+@kernel(inner=True)
+def _rank_error(X: np.ndarray) -> float:
+    return (X.shape[1] + 16) * (2.0**-23 if X.itemsize == 4 else 2.0**-51)
+
+
+@kernel(inner=True)
+def _rank_stripe(X: np.ndarray, job: Any, start: int, stop: int, panel: np.ndarray) -> None:
+    rows, width, mask = on_stack(PANEL_BYTES, np.int32), panel.shape[1], _index_mask(len(job.centres))
+    for at in range(max(start, job.n_ranked // width * width), stop, width):
+        for i in range(width):
+            rows[i] = job.members[min(at + i, stop - 1)]
+        rank_panel(X, rows, job.origin, job.doubled, job.norms, mask, _rank_error(X), panel, job.ranks, at)
+
+
+@kernel(inner=True)
+def _label_stripe(
+    data: Any, job: Any, start: int, stop: int, listed: np.ndarray, squares: np.ndarray, sums: np.ndarray
+) -> tuple[int, int]:
+    """Relabel the entries that their ranks do not vouch for. Counts them, and the distances measured."""
+    X, real, k, mask = data.X, data.X.dtype.type, len(job.centres), _index_mask(len(job.centres))
+    single = X.itemsize == 4
+    widen = real(1.0 + 4.0 * _rank_error(X) + (mask + 1) * (2.0**-22 if single else 2.0**-51))
+    slack, doubt = real(1.0 + 3.0 * tile_error(X)), real(1e-15 if single else 1e-149)
+    entries, depths, found = on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32), on_stack(TILE, np.int32)
+    count, n_distances, most = 0, 0, job.drifts[job.order[0]]
+    for at in range(start, stop, TILE):
+        doubtful = screen_tile(job.ranks, at, mask, job.drifts, most, widen, job.labels, found)
+        for lane in range(min(TILE, stop - at) if doubtful else 0):
+            entries[np.uint64(count)], depths[np.uint64(count)] = at + lane, found[lane]
+            count += (doubtful >> lane) & 1
+    for i in range(min(_AHEAD, count)):
+        fetch_row(X, job.members[entries[i]])
+    for i in range(count):
+        entry = np.uint64(entries[i])
+        row = np.int64(job.members[entry])
+        if i + _AHEAD < count:
+            fetch_row(X, job.members[np.uint64(entries[i + _AHEAD])])
+        if not data.alive[np.uint64(row)]:
+            continue
+        for place in range(LISTED):
+            listed[place], unlisted = unpack_rank(job.ranks, place, entry, mask)
+        if depths[i] <= _HALF:
+            least, n_distances = (
+                measure_listed(X, row, job.centres, listed, 0, _HALF, squares),
+                n_distances - _HALF,
+            )
+        else:
+            least = measure_listed(X, row, job.centres, listed, 0, TILE, squares)
+        at, reach = LISTED, np.sqrt(least) * slack + doubt
+        while at - LISTED < k and not unlisted - job.drifts[np.uint32(listed[np.uint64(at)])] > reach:
+            lower = measure_listed(X, row, job.centres, listed, at, TILE, squares)
+            at += TILE
+            if lower < least:
+                least, reach = lower, np.sqrt(lower) * slack + doubt
+        n_distances += at
+        label = only_one_within(squares, listed, at, reach * reach)
+        if label < 0:
+            label = nearest_centre(X, row, job.centres)
+        if label != job.labels[entry]:
+            move_row(data, row, np.int64(job.labels[entry]), label, sums)
+            job.labels[entry] = label
+    return count, n_distances
+
+
+@kernel(inner=True, allocates=True)
+def _sweep_part(data: Any, job: Any, part: int, sums: np.ndarray, spare: np.ndarray) -> tuple[int, int]:
+    X, k, n_parts = data.X, len(job.centres), len(spare) + 1
+    panel = np.empty((X.shape[1], PANEL_BYTES // X.itemsize), X.dtype)
+    listed, squares = np.empty(LISTED + k + TILE, np.int32), np.empty(LISTED + k + TILE, X.dtype)
+    for i in range(k + TILE):
+        listed[LISTED + i] = job.order[min(i, k - 1)]
+    own = spare[part - 1] if part else sums
+    n_rows = n_distances = 0
+    for start in range((job.first + part * job.stride) * STRIPE, job.stop, n_parts * job.stride * STRIPE):
+        stop = min(start + STRIPE, job.stop)
+        if stop > job.n_ranked:
+            _rank_stripe(X, job, start, stop, panel)
+        rows, distances = _label_stripe(data, job, start, stop, listed, squares, own)
+        n_rows, n_distances = n_rows + rows, n_distances + distances
+    return n_rows, n_distances
+
+
+@kernel(inner=True, parallel=True)
+def _sweep_in_threads(data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> tuple[int, int]:
+    n_rows = n_distances = 0
+    for part in prange(len(spare) + 1):
+        rows, distances = _sweep_part(data, job, np.int64(part), sums, spare)
+        n_rows += rows
+        n_distances += distances
+    return n_rows, n_distances
+
+
+@kernel()
+def local_sweep(data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> tuple[int, int]:
+    """Relabel the entries and move them between `sums`. Counts the rows read, and the distances measured.
+
+    `spare` holds zeroed sums for each extra thread.
+    """
+    if len(spare) == 0:
+        return _sweep_part(data, job, np.int64(0), sums, spare)
+    counts = _sweep_in_threads(data, job, sums, spare)
+    merge_spare(sums, spare)
+    return counts

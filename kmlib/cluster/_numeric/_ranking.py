@@ -1,0 +1,264 @@
+"""The vector loops behind local bounds: ranking all centres for a panel of rows, and using those ranks.
+
+A *rank* is a float whose lowest bits are replaced by a centre's index. With those bits cleared it bounds
+the distance to that centre. `ranks[place, entry]` holds an entry's LISTED nearest centres in order. The first
+bound is from above, up to a small factor. The others are from below, and the last holds for all the rest.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from ._simd import I32, I64, TILE, VECTOR_BYTES, Emitter, intrinsic, underflow_doubt
+
+LISTED = 8
+PANEL_BYTES = 2 * VECTOR_BYTES  # one column of the rows that are ranked together
+SAFE_NORM = 16  # a squared norm this many times below the largest float cannot make a sum overflow
+_CENTRES_AT_ONCE = 6
+
+
+def _as_bits(emit: Emitter, vector: Any) -> Any:
+    width = 32 if vector.type.element == ir.FloatType() else 64
+    return emit.builder.bitcast(vector, ir.VectorType(ir.IntType(width), vector.type.count))
+
+
+def _index_mask(emit: Emitter, mask: Any, bits: Any) -> Any:
+    return emit.splat(emit.builder.trunc(mask, bits.type.element), bits.type.count)
+
+
+def _ordered(emit: Emitter, left: Any, right: Any) -> tuple[Any, Any]:
+    """The lanes' lesser and greater values. float32 compares as integers, whose units are otherwise idle."""
+    builder = emit.builder
+    if left.type.element == ir.FloatType():
+        less = builder.icmp_signed("<", _as_bits(emit, left), _as_bits(emit, right))
+        pairs = [_as_bits(emit, left), _as_bits(emit, right)]
+        return tuple(builder.bitcast(builder.select(less, *p), left.type) for p in (pairs, pairs[::-1]))
+    return emit.lesser(left, right), builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@intrinsic
+def rank_panel(
+    _: Any, X: Any, rows: Any, origin: Any, doubled: Any, norms: Any, mask: Any, error: Any, panel: Any,
+    ranks: Any, at: Any,
+) -> Any:  # fmt: skip
+    """Rank the centres for the rows of one panel, into ranks[:, at:]. `panel` is scratch, a row a column.
+
+    The square is expanded about `origin`: `doubled` holds 2 (origin - centre), and `norms` the centres'
+    squared distances from it. That is wrong by at most `error` times the two norms, which the bounds allow
+    for. The rows are transposed, so that each lane follows one row and sorting needs no branch.
+    """
+    lanes, largest = VECTOR_BYTES * 8 // X.dtype.bitwidth, float(np.finfo(X.dtype.name).max)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        emit = Emitter(context, builder, signature, values)
+        X, rows, origin, doubled, norms, mask, error, panel, ranks, at = emit.arguments
+        real, halves, k = X.data.type.pointee, (I64(0), I64(lanes)), emit.size(doubled, 0)
+
+        def constant(value: float) -> Any:
+            return emit.splat(real(value), lanes)
+
+        def number_at(pointer: Any, offset: Any) -> Any:
+            return emit.splat(builder.load(builder.gep(pointer, [offset])), lanes)
+
+        zero, error = constant(0), emit.splat(error, lanes)
+        low_bits, shrink = _index_mask(emit, mask, _as_bits(emit, zero)), builder.fsub(constant(1), error)
+
+        def with_index(vector: Any, index: Any) -> Any:
+            high_bits = builder.and_(_as_bits(emit, vector), builder.not_(low_bits))
+            return builder.bitcast(builder.or_(high_bits, index), vector.type)
+
+        def positive(vector: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(">", vector, zero), vector, zero)
+
+        row_norms = []
+        for half in halves:
+            sources = [emit.listed_row(X, rows, builder.add(half, I64(lane))) for lane in range(lanes)]
+            totals = [cgutils.alloca_once_value(builder, zero) for _ in range(2)]
+            with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (first, _):
+                shift = emit.load(origin.data, first, lanes)
+                shifted = [builder.fsub(emit.load(row, first, lanes), shift) for row in sources]
+                for offset, column in enumerate(emit.transposed(shifted)):
+                    emit.store(column, emit.row(panel, builder.add(first, I64(offset))), half)
+                    emit.add_square(column, totals[offset % 2])
+            norm = builder.fadd(*map(builder.load, totals))
+            safe = builder.fcmp_ordered("<", norm, constant(largest / SAFE_NORM))  # else every bound is zero
+            row_norms.append(builder.select(safe, norm, constant(np.nan)))
+
+        unranked = with_index(constant(largest), low_bits.type(None))
+        nearest = [[cgutils.alloca_once_value(builder, unranked) for _ in range(LISTED)] for _ in halves]
+        found = cgutils.alloca_once(builder, real, 2 * lanes * _CENTRES_AT_ONCE)
+        with cgutils.for_range_slice(builder, I64(0), k, I64(_CENTRES_AT_ONCE)) as (first, _):
+            last = builder.sub(k, I64(1))
+            numbers = [emit.least(builder.add(first, I64(i)), last) for i in range(_CENTRES_AT_ONCE)]
+            sums = [[cgutils.alloca_once_value(builder, zero) for _ in halves] for _ in numbers]
+            with cgutils.for_range(builder, emit.size(X, 1)) as column:
+                parts = [emit.load(emit.row(panel, column.index), half, lanes) for half in halves]
+                for number, totals in zip(numbers, sums, strict=True):
+                    value = number_at(emit.row(doubled, number), column.index)
+                    for part, total in zip(parts, totals, strict=True):
+                        builder.store(emit.math("fmuladd", part, value, builder.load(total)), total)
+            for i, total in enumerate(total for totals in sums for total in totals):
+                emit.store(builder.load(total), found, I64(i * lanes))
+            for half, norm, kept in zip(halves, row_norms, nearest, strict=True):
+                count = emit.least(builder.sub(k, first), I64(_CENTRES_AT_ONCE))
+                with cgutils.for_range(builder, count) as each:
+                    number = builder.add(first, each.index)
+                    product = emit.load(
+                        found, builder.add(builder.mul(each.index, I64(2 * lanes)), half), lanes
+                    )
+                    both = builder.fadd(norm, number_at(norms.data, number))
+                    rest = positive(emit.math("fmuladd", both, shrink, product))
+                    rest = with_index(rest, _index_mask(emit, number, low_bits))
+                    for place in kept:
+                        lesser, rest = _ordered(emit, builder.load(place), rest)
+                        builder.store(lesser, place)
+
+        doubt = constant(underflow_doubt(signature.args[0]))
+        for half, norm, kept in zip(halves, row_norms, nearest, strict=True):
+            for place, ranked in enumerate(map(builder.load, kept)):
+                squares = with_index(ranked, low_bits.type(None))
+                if place:
+                    bound = positive(builder.fsub(builder.fmul(emit.math("sqrt", squares), shrink), doubt))
+                else:  # the centre's norm is at most twice the row's plus twice their squared distance
+                    squares = emit.math("fmuladd", builder.fmul(error, constant(6)), norm, squares)
+                    bound = emit.math("sqrt", squares)
+                rank = with_index(bound, builder.and_(_as_bits(emit, ranked), low_bits))
+                emit.store(rank, emit.row(ranks, I64(place)), builder.add(at, half))
+
+    arguments = (X, rows, origin, doubled, norms, types.int64, X.dtype, panel, ranks, types.int64)
+    return types.void(*arguments), generate
+
+
+def _unpacked(emit: Emitter, pointer: Any, mask: Any) -> tuple[Any, Any]:
+    """One rank's centre and bound."""
+    builder, real = emit.builder, pointer.type.pointee
+    kind = I32 if real == ir.FloatType() else I64
+    bits, mask = builder.load(builder.bitcast(pointer, kind.as_pointer())), builder.trunc(mask, kind)
+    return builder.zext(builder.and_(bits, mask), I64), builder.bitcast(
+        builder.and_(bits, builder.not_(mask)), real
+    )
+
+
+@intrinsic
+def unpack_rank(_: Any, ranks: Any, place: Any, entry: Any, mask: Any) -> Any:
+    """The centre at this place of an entry's list, and the lower bound on its distance."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = Emitter(context, builder, signature, values)
+        ranks, place, entry, mask = emit.arguments
+        parts = _unpacked(emit, builder.gep(emit.row(ranks, place), [entry]), mask)
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.Tuple([types.int64, ranks.dtype])(ranks, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def screen_tile(
+    _: Any, ranks: Any, at: Any, mask: Any, drifts: Any, most: Any, widen: Any, labels: Any, depths: Any
+) -> Any:
+    """One bit for each of TILE entries, set unless its ranks vouch for its label despite the drifts.
+
+    `most` is the largest drift, and `widen` is the factor that the first bound lacks. `depths` receives how
+    many listed centres each entry must measure.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = Emitter(context, builder, signature, values)
+        ranks, at, mask, drifts, most, widen, labels, depths = emit.arguments
+        real, counts = ranks.data.type.pointee, ir.VectorType(I32, TILE)
+
+        def listed(place: int) -> tuple[Any, Any, Any]:
+            row = emit.row(ranks, I64(place))
+            bits = _as_bits(emit, emit.load(row, at, TILE))
+            low_bits, moved = _index_mask(emit, mask, bits), ir.VectorType(real, TILE)(None)
+            for lane in range(TILE):
+                centre = _unpacked(emit, builder.gep(row, [builder.add(at, I64(lane))]), mask)[0]
+                moved = builder.insert_element(
+                    moved, builder.load(builder.gep(drifts.data, [centre])), I32(lane)
+                )
+            bound = builder.bitcast(builder.and_(bits, builder.not_(low_bits)), moved.type)
+            return builder.and_(bits, low_bits), bound, moved
+
+        first, bound, moved = listed(0)
+        doubt = emit.splat(real(4 * underflow_doubt(signature.args[0])), TILE)
+        reach = builder.fadd(builder.fmul(builder.fadd(bound, moved), emit.splat(widen, TILE)), doubt)
+        known = builder.zext(emit.load(labels.data, at, TILE), first.type)
+        depth = builder.zext(builder.icmp_unsigned("!=", first, known), counts)
+        for place in range(1, LISTED):
+            _, bound, moved = listed(place)
+            near = builder.fcmp_unordered("<=", builder.fsub(bound, moved), reach)
+            depth = builder.select(near, counts([place + 1] * TILE), depth)
+        emit.store(depth, depths.data, I64(0))
+        unlisted = builder.fcmp_unordered("<=", builder.fsub(bound, emit.splat(most, TILE)), reach)
+        doubtful = builder.or_(builder.icmp_signed(">", depth, counts(None)), unlisted)
+        return builder.zext(builder.bitcast(doubtful, ir.IntType(TILE)), I64)
+
+    real = ranks.dtype
+    return types.int64(ranks, types.int64, types.int64, drifts, real, real, labels, depths), generate
+
+
+@intrinsic(prefer_literal=True)
+def measure_listed(_: Any, X: Any, row: Any, centres: Any, listed: Any, at: Any, count: Any, out: Any) -> Any:
+    """Write the squared distances to centres[listed[at : at + count]] to out[at:], and return the least.
+
+    `count` is TILE or half of it; the rest of the tile is then infinite.
+    """
+    lanes = VECTOR_BYTES * 8 // X.dtype.bitwidth
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = Emitter(context, builder, signature, values)
+        X, row, centres, listed, at, _, out = emit.arguments
+        real, point = X.data.type.pointee, emit.row(X, row)
+        others = [
+            emit.listed_row(centres, listed, builder.add(at, I64(i))) for i in range(count.literal_value)
+        ]
+        sums = [cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None)) for _ in others]
+        with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (column, _):
+            part = emit.load(point, column, lanes)
+            for other, total in zip(others, sums, strict=True):
+                emit.add_square(builder.fsub(part, emit.load(other, column, lanes)), total)
+        beyond = [emit.splat(real(np.inf), lanes)] * (TILE - len(sums))
+        squares = emit.totals([*map(builder.load, sums), *beyond])
+        emit.store(squares, out.data, at)
+        return emit.across(squares, emit.lesser)
+
+    return X.dtype(X, types.int64, centres, listed, types.int64, count, out), generate
+
+
+@intrinsic
+def only_one_within(_: Any, squares: Any, listed: Any, count: Any, limit: Any) -> Any:
+    """The centre whose squared distance is at most `limit`, or -1 if several are. One may be listed twice."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = Emitter(context, builder, signature, values)
+        squares, listed, count, limit = emit.arguments
+        # The bits that all such indices have, and the bits that any has, differ unless they are equal.
+        nothing = ir.VectorType(I32, TILE)(None)
+        ones, zeros = (cgutils.alloca_once_value(builder, nothing) for _ in range(2))
+        with cgutils.for_range_slice(builder, I64(0), count, I64(TILE)) as (at, _):
+            within = builder.fcmp_unordered("<=", emit.load(squares.data, at, TILE), emit.splat(limit, TILE))
+            indices = emit.load(listed.data, at, TILE)
+            for seen, bits in ((ones, indices), (zeros, builder.not_(indices))):
+                builder.store(builder.or_(builder.load(seen), builder.select(within, bits, nothing)), seen)
+        any_one, any_zero = (emit.across(builder.load(seen), builder.or_) for seen in (ones, zeros))
+        alone = builder.icmp_signed("==", builder.and_(any_one, any_zero), I32(0))
+        return builder.select(alone, builder.sext(any_one, I64), I64(-1))
+
+    return types.int64(squares, listed, types.int64, squares.dtype), generate
+
+
+@intrinsic
+def fetch_row(_: Any, X: Any, row: Any) -> Any:
+    """Ask for a row to be brought into the cache."""
+    per_line = 64 * 8 // X.dtype.bitwidth
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        emit = Emitter(context, builder, signature, values)
+        X, row = emit.arguments
+        with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(per_line)) as (column, _):
+            emit.prefetch(builder.gep(emit.row(X, row), [column]))
+
+    return types.void(X, types.int64), generate
