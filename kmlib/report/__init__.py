@@ -3,7 +3,7 @@
 Each function of `tables`, `plots`, `toys` and `findings` makes one exhibit of the notebooks from a `Report`.
 """
 
-from . import findings, plots, tables, toys
+from . import demo, findings, plots, tables, toys
 from ._analysis._report import Report
 
-__all__ = ["Report", "findings", "plots", "tables", "toys"]
+__all__ = ["Report", "demo", "findings", "plots", "tables", "toys"]

@@ -1,0 +1,122 @@
+"""What a pipeline's scaler gives away after a deletion, and what it costs to make it forget."""
+
+import pandas as pd
+
+from .._analysis._methods import BLUE, RED, SKY, Look
+from .._analysis._numbers import excess, figures, percent, ratio, times
+from .._analysis._report import Report
+from .._render._figure import Figure, log_scale
+from .._render._table import Table
+from .._render._text import Text
+from ._cells import marked
+from ._marks import RANGE
+from ._phrases import span
+
+_REFIT, _LEAKY = "sklearn_pipeline_refit", "last_step_only"
+_STANDARD, _STABLE = "pipeline_standard", "pipeline_stable"
+_WAYS = {
+    _REFIT: Look("Refit scikit-learn's pipeline", "#000000", "X"),
+    _LEAKY: Look("Erase from the model alone", RED, "s"),
+    _STANDARD: Look("kmlib with StandardScaler", SKY, "D"),
+    _STABLE: Look("kmlib with StableScaler", BLUE, "o"),
+}
+_NOT_MEASURED = "*Pipelines were not measured in this run.*"
+_RECOVERY = "A recovery error of 0 is the erased row itself, and 1 is no nearer to it than the mean row."
+
+
+def _values(report: Report, method: str, column: str) -> pd.DataFrame:
+    return report.by_seed(report.runs("pipelines", method=method), column)
+
+
+def _measured(report: Report) -> list[str]:
+    found = set(report.runs("pipelines")["dataset"])
+    return [dataset for dataset in report.names if dataset in found]
+
+
+def _over_refit(report: Report, method: str, column: str) -> pd.Series:
+    """For each data set, a method's mean as a multiple of that of scikit-learn's refit."""
+    ours, theirs = _values(report, method, column), _values(report, _REFIT, column)
+    return pd.Series({dataset: ratio(ours[dataset], theirs[dataset]).value for dataset in report.names})
+
+
+def _speedups(report: Report, method: str) -> pd.Series:
+    return 1 / _over_refit(report, method, "amortized_seconds")
+
+
+def _error(value: float) -> str:
+    return f"{value:.3f}" if value >= 0 else figures(value)
+
+
+def pipelines_plot(report: Report) -> Figure | Text:
+    """Each way's time beside how well the erased row can be recovered from it."""
+    if not (datasets := _measured(report)):
+        return Text(_NOT_MEASURED)
+    speedups = span(report, _speedups(report, _STABLE), times)
+    figure = Figure(
+        "pipelines",
+        f"With StableScaler, the speed-up over refitting scikit-learn's pipeline is {speedups}",
+        ["What a request costs", "What is left of the erased row"],
+        height=1.3 + 0.6 * len(datasets),
+        note=f"{_RECOVERY} The refits' times are projected. {RANGE}",
+    )
+    measures = [("amortized_seconds", 1000, "Amortized time (ms)"), ("recovery_error", 1, "Recovery error")]
+    for axes, (column, unit, label) in zip(figure.axes, measures, strict=True):
+        for place, (method, look) in enumerate(_WAYS.items()):
+            values = unit * _values(report, method, column)[datasets]
+            heights = [band + 0.18 * (place - 1.5) for band in range(len(datasets))]
+            axes.hlines(heights, values.min(), values.max(), color=look.colour, linewidth=1)
+            axes.plot(values.mean(), heights, look.marker, color=look.colour, markersize=5, label=look.name)
+        names = [report.name(dataset).replace(" (", "\n(") for dataset in datasets]
+        axes.set_yticks(range(len(datasets)), names if axes is figure.axes[0] else [""] * len(names))
+        axes.set(xlabel=label, ylim=(len(datasets) - 0.5, -0.5))
+        axes.grid(axis="y", visible=False)
+        for band in range(1, len(datasets), 2):
+            axes.axhspan(band - 0.5, band + 0.5, color="0.96", zorder=0, linewidth=0)
+    log_scale(figure.axes[0].xaxis, most_ticks=5)
+    figure.legend(columns=2)
+    return report.keep(figure)
+
+
+def pipelines_table(report: Report) -> Table | Text:
+    if not (datasets := _measured(report)):
+        return Text(_NOT_MEASURED)
+
+    def row(dataset: str, method: str) -> list[str]:
+        def of(column: str, way: str = method) -> pd.Series:
+            return _values(report, way, column)[dataset]
+
+        projected = of("projected").sum() > 0
+        speedup = ratio(of("amortized_seconds", _REFIT), of("amortized_seconds"))
+        return [
+            report.label(dataset),
+            _WAYS[method].name,
+            marked(figures(1000 * of("amortized_seconds").mean()), projected),
+            marked(times(speedup.value), projected or of("projected", _REFIT).sum() > 0),
+            percent((of("refits") / of("n_timed")).mean()),
+            figures(of("loss").mean(), 4),
+            _error(of("recovery_error").mean()),
+        ]
+
+    header = ["Data set", "Way", "Amortized ms", "Speed-up", "Requests refitted", "Loss", "Recovery error"]
+    rows = [row(dataset, method) for dataset in datasets for method in _WAYS]
+    note = f"Means over the replicates. Every loss is in the units of StandardScaler. {_RECOVERY}"
+    return report.keep(Table("pipelines", "Four ways to erase a row behind a scaler.", header, rows, note))
+
+
+def pipelines_finding(report: Report) -> Text:
+    if not _measured(report):
+        return Text(_NOT_MEASURED)
+
+    def errors(method: str) -> str:
+        return span(report, _values(report, method, "recovery_error").mean(), _error)
+
+    return Text(
+        f"**What leaks.** {_RECOVERY} When only the model forgets, the error is {errors(_LEAKY)}. "
+        f"In kmlib's pipeline with `StandardScaler` it is {errors(_STANDARD)}, "
+        f"and with `StableScaler` it is {errors(_STABLE)}.",
+        "**What the cure costs.** Over refitting scikit-learn's pipeline, whose time is projected, "
+        f"the speed-up with `StandardScaler` is {span(report, _speedups(report, _STANDARD), times)}. "
+        f"With `StableScaler` it is {span(report, _speedups(report, _STABLE), times)}, "
+        f"and the loss differs by {span(report, _over_refit(report, _STABLE, 'loss'), excess)}. "
+        f"Erasing from the model alone gives {span(report, _speedups(report, _LEAKY), times)}.",
+    )
