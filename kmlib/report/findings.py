@@ -26,6 +26,8 @@ from ._topics.timing import latency_finding as latency
 from ._topics.timing import quantized_cost_finding as quantized_cost
 from ._topics.timing import timing_finding as timing
 from ._topics.verdicts import verdicts_finding as verdicts
+from ._topics.many_clusters import many_clusters_finding as many_clusters
+from ._topics.pipelines import pipelines_finding as pipelines
 
 __all__ = [
     "abstract",
@@ -40,9 +42,11 @@ __all__ = [
     "latency",
     "limits",
     "loss_ratio_check",
+    "many_clusters",
     "missing_cells",
     "own_code",
     "own_columns",
+    "pipelines",
     "published_speedups",
     "quantized_cost",
     "recommendation",

@@ -12,6 +12,8 @@ from ._topics.scaling import scaling_plot as scaling
 from ._topics.sweeps import sweep_plot as sweep
 from ._topics.timing import methods_plot as methods
 from ._topics.timing import trajectory_plot as trajectory
+from ._topics.many_clusters import many_clusters_plot as many_clusters
+from ._topics.pipelines import pipelines_plot as pipelines
 
 __all__ = [
     "audit",
@@ -20,8 +22,10 @@ __all__ = [
     "convergence",
     "headline",
     "loss_ratios",
+    "many_clusters",
     "methods",
     "own_clusters",
+    "pipelines",
     "quality_after",
     "scaling",
     "sweep",

@@ -31,6 +31,8 @@ from ._topics.timing import speedups_table as speedups
 from ._topics.verdicts import evidence_table as evidence
 from ._topics.verdicts import verdict_summary_table as verdict_summary
 from ._topics.verdicts import verdicts_table as verdicts
+from ._topics.many_clusters import many_clusters_table as many_clusters
+from ._topics.pipelines import pipelines_table as pipelines
 
 __all__ = [
     "algorithm_speedups",
@@ -47,12 +49,14 @@ __all__ = [
     "latency",
     "loss_ratio_check",
     "losses",
+    "many_clusters",
     "missing_cells",
     "options",
     "own_clusters",
     "own_columns",
     "paper_quality",
     "paper_times",
+    "pipelines",
     "published_speedups",
     "quality_after",
     "replay_work",

@@ -1,18 +1,17 @@
-"""Two-dimensional pictures of how each method works. The notebooks fit the models that they show."""
+"""Ready-made pictures of fitted models in the plane. The notebooks draw their own, with `demo`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import Ellipse, Rectangle
+from matplotlib.patches import Rectangle
 
-from ._analysis._methods import BLUE, GREEN, ORANGE, PINK, RED, SKY
+from . import demo
+from ._analysis._methods import BLUE, GREEN, RED
 from ._analysis._report import Report
 from ._render._figure import Figure
 from ._render._text import count
-
-_CLUSTERS = np.array([BLUE, ORANGE, GREEN, PINK, SKY, RED])
 
 
 def _figure(name: str, title: str, panels: Sequence[str], note: str = "", same_plane: bool = True) -> Figure:
@@ -33,15 +32,6 @@ def _scatter(axes: Axes, points: np.ndarray, **style: Any) -> None:
     axes.scatter(points[:, 0], points[:, 1], **style)
 
 
-def _rows(axes: Axes, X: np.ndarray, labels: np.ndarray | None = None, size: Any = 7) -> None:
-    colours = "0.75" if labels is None else _CLUSTERS[labels % len(_CLUSTERS)]
-    _scatter(axes, X, s=size, c=colours, alpha=0.6, linewidths=0)
-
-
-def _centres(axes: Axes, centres: np.ndarray, label: str = "Centre") -> None:
-    _scatter(axes, centres, s=70, c="black", marker="X", edgecolors="white", label=label, zorder=4)
-
-
 def _rings(axes: Axes, points: np.ndarray, label: str, colour: str = "black") -> None:
     _scatter(axes, points, s=70, facecolors="none", edgecolors=colour, linewidths=1.3, label=label, zorder=5)
 
@@ -55,11 +45,11 @@ def lloyd(report: Report, X: np.ndarray, steps: Sequence[np.ndarray]) -> Figure:
     panels = ["The k-means++ seeds", f"After {count(len(steps) - 1, 'iteration')}"]
     figure = _figure("lloyd", "Lloyd's algorithm moves each centre to the mean of its nearest rows", panels)
     for axes, centres in zip(figure.axes, (steps[0], steps[-1]), strict=True):
-        _rows(axes, X, _nearest(X, centres))
+        demo.clusters(axes, X, _nearest(X, centres))
         _rings(axes, steps[0], "Seed")
     for path in np.stack(steps, axis=1):
         figure.axes[1].plot(*path.T, ".-", color="black", linewidth=1, markersize=4, label="Path of a centre")
-    _centres(figure.axes[1], steps[-1])
+    demo.mark(figure.axes[1], steps[-1], "Centre", "cross")
     figure.legend()
     return report.keep(figure)
 
@@ -70,8 +60,8 @@ def bisecting(report: Report, X: np.ndarray, models: Sequence[Any]) -> Figure:
         "bisecting", "Bisecting k-means splits the cluster with the largest loss, and repeats", panels
     )
     for axes, model in zip(figure.axes, models, strict=True):
-        _rows(axes, X, model.labels_)
-        _centres(axes, model.cluster_centers_)
+        demo.clusters(axes, X, model.labels_)
+        demo.mark(axes, model.cluster_centers_, "Centre", "cross")
     figure.legend()
     return report.keep(figure)
 
@@ -84,8 +74,8 @@ def weighted(report: Report, X: np.ndarray, weights: np.ndarray, plain: Any, mod
     for axes, fitted, size in zip(
         figure.axes, (plain, model), (7, 9 * weights / weights.mean()), strict=True
     ):
-        _rows(axes, X, fitted.labels_, size)
-        _centres(axes, fitted.cluster_centers_)
+        demo.clusters(axes, X, fitted.labels_, size=size)
+        demo.mark(axes, fitted.cluster_centers_, "Centre", "cross")
     _rings(figure.axes[1], plain.cluster_centers_, "Centre with equal weights")
     figure.legend()
     return report.keep(figure)
@@ -97,13 +87,10 @@ def mixture(report: Report, X: np.ndarray, plain: Any, model: Any) -> Figure:
         "mixture", title, ["k-means", "Gaussian mixture"], "Ellipses lie two standard deviations out."
     )
     for axes, fitted in zip(figure.axes, (plain, model), strict=True):
-        _rows(axes, X, fitted.predict(X))
-        _centres(axes, fitted.cluster_centers_)
+        demo.clusters(axes, X, fitted.predict(X))
+        demo.mark(axes, fitted.cluster_centers_, "Centre", "cross")
     for mean, covariance in zip(model.means_, model.covariances_, strict=True):
-        variances, directions = np.linalg.eigh(covariance)
-        angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
-        width, height = 4 * np.sqrt(variances)
-        figure.axes[1].add_patch(Ellipse(mean, width, height, angle=angle, fill=False, color="black"))
+        demo.ellipse(figure.axes[1], mean, covariance)
     figure.legend()
     return report.keep(figure)
 
@@ -117,7 +104,7 @@ def quantized(
         "quantized", title, ["One step on the lattice", "The marked cell, enlarged"], same_plane=False
     )
     whole, cell = figure.axes
-    _rows(whole, X, _nearest(X, centres))
+    demo.clusters(whole, X, _nearest(X, centres))
     whole.set(xlim=(0, 1), ylim=(0, 1))
     for dimension, draw in enumerate((whole.axvline, whole.axhline)):
         first = (centres[0, dimension] + epsilon / 2) % epsilon
@@ -125,7 +112,7 @@ def quantized(
             draw(border, color="0.8", linewidth=0.6, zorder=0)
     for axes, shown in ((whole, centres), (cell, centres[:1])):
         axes.add_patch(Rectangle(centres[0] - epsilon / 2, epsilon, epsilon, fill=False, color="black"))
-        _centres(axes, shown, "Centre, snapped to the lattice")
+        demo.mark(axes, shown, "Centre, snapped to the lattice", "cross")
     cell.plot(
         *means[:, 0].T,
         ".-",
@@ -148,7 +135,7 @@ def divided(
     )
     leaf, root = figure.axes
     for axes in figure.axes:
-        _rows(axes, X)
+        demo.clusters(axes, X)
     _scatter(leaf, X[leaves == leaves[row]], s=12, color=GREEN, label="Row in that leaf")
     _rings(leaf, X[[row]], "Deleted row", RED)
     moved = (before != model.leaf_centers_).any(axis=1)
@@ -156,7 +143,7 @@ def divided(
     _scatter(
         root, model.leaf_centers_[moved], s=50, color=RED, marker="^", label="Leaf centre, moved", zorder=5
     )
-    _centres(root, model.cluster_centers_, "Root centre")
+    demo.mark(root, model.cluster_centers_, "Root centre", "cross")
     figure.legend()
     return report.keep(figure)
 
@@ -175,10 +162,10 @@ def replay(
         same_plane=False,
     )
     plane, histogram = figure.axes
-    _rows(plane, X, size=3)
+    demo.clusters(plane, X, size=3)
     _scatter(plane, X[at_risk], s=16, color=RED, linewidths=0, label="Row to recheck", zorder=3)
     _scatter(plane, X[erased], s=9, color=BLUE, marker="+", linewidths=0.7, label="Deleted row")
-    _centres(plane, centres)
+    demo.mark(plane, centres, "Centre", "cross")
     bins = np.arange(0, margins.max() + reach, max(reach, margins.max() / 200))
     histogram.hist([margins[at_risk], margins[~at_risk]], list(bins), stacked=True, color=[RED, "0.75"])
     histogram.set(aspect="auto", xlabel="Margin: second-nearest minus nearest distance", ylabel="Rows")
@@ -193,9 +180,9 @@ def shortcuts(
     title = "A deletion is exact only if every centre lands on that of the fresh fit"
     figure = _figure("shortcuts", title, list(centres))
     for axes, found in zip(figure.axes, centres.values(), strict=True):
-        _rows(axes, np.delete(X, erased, axis=0))
+        demo.clusters(axes, np.delete(X, erased, axis=0))
         _scatter(axes, X[erased], s=7, color=RED, linewidths=0, label="Deleted row")
-        _centres(axes, found, "Centre after the deletion")
+        demo.mark(axes, found, "Centre after the deletion", "cross")
         _scatter(
             axes,
             fresh,
