@@ -10,10 +10,12 @@ from ._topics.convergence import baseline_check_finding as baseline_check
 from ._topics.convergence import convergence_finding as convergence
 from ._topics.data import data_finding as data
 from ._topics.defaults import defaults_finding as defaults
+from ._topics.many_clusters import many_clusters_finding as many_clusters
 from ._topics.overview import abstract_finding as abstract
 from ._topics.overview import limits_finding as limits
 from ._topics.own_table import own_code_finding as own_code
 from ._topics.own_table import own_columns_finding as own_columns
+from ._topics.pipelines import pipelines_finding as pipelines
 from ._topics.quality import loss_ratio_check_finding as loss_ratio_check
 from ._topics.replay import replay_finding as replay
 from ._topics.scaling import scaling_finding as scaling
@@ -26,8 +28,6 @@ from ._topics.timing import latency_finding as latency
 from ._topics.timing import quantized_cost_finding as quantized_cost
 from ._topics.timing import timing_finding as timing
 from ._topics.verdicts import verdicts_finding as verdicts
-from ._topics.many_clusters import many_clusters_finding as many_clusters
-from ._topics.pipelines import pipelines_finding as pipelines
 
 __all__ = [
     "abstract",

@@ -12,8 +12,10 @@ from ._topics.data import datasets_table as datasets
 from ._topics.data import incidents_table as incidents
 from ._topics.defaults import default_speedups_table as default_speedups
 from ._topics.defaults import defaults_table as defaults
+from ._topics.many_clusters import many_clusters_table as many_clusters
 from ._topics.own_table import own_clusters_table as own_clusters
 from ._topics.own_table import own_columns_table as own_columns
+from ._topics.pipelines import pipelines_table as pipelines
 from ._topics.quality import loss_ratio_check_table as loss_ratio_check
 from ._topics.quality import quality_after_table as quality_after
 from ._topics.replay import replay_work_table as replay_work
@@ -31,8 +33,6 @@ from ._topics.timing import speedups_table as speedups
 from ._topics.verdicts import evidence_table as evidence
 from ._topics.verdicts import verdict_summary_table as verdict_summary
 from ._topics.verdicts import verdicts_table as verdicts
-from ._topics.many_clusters import many_clusters_table as many_clusters
-from ._topics.pipelines import pipelines_table as pipelines
 
 __all__ = [
     "algorithm_speedups",

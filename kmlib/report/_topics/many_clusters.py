@@ -137,7 +137,7 @@ def many_clusters_table(report: Report) -> Table | Text:
         "Our loss against its",
         "Requests that erase a seed",
     ]
-    note = f"{_conditions(report)} Replay and our refit have the same loss. Brackets span the replicates."
+    note = f"{_conditions(report)} Replay and our refit have the same loss."
     return report.keep(
         Table("many_clusters", "Exact replay under harder conditions.", header, list(map(row, cases)), note)
     )

@@ -3,14 +3,14 @@
 import pandas as pd
 
 from .._analysis._methods import BLUE, RED, SKY, Look
-from .._analysis._numbers import excess, figures, percent, ratio, times
+from .._analysis._numbers import excess, figures, fixed, percent, ratio, times
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table
 from .._render._text import Text
 from ._cells import marked
 from ._marks import RANGE
-from ._phrases import span
+from ._phrases import said, span
 
 _REFIT, _LEAKY = "sklearn_pipeline_refit", "last_step_only"
 _STANDARD, _STABLE = "pipeline_standard", "pipeline_stable"
@@ -21,7 +21,10 @@ _WAYS = {
     _STABLE: Look("kmlib with StableScaler", BLUE, "o"),
 }
 _NOT_MEASURED = "*Pipelines were not measured in this run.*"
-_RECOVERY = "A recovery error of 0 is the erased row itself, and 1 is no nearer to it than the mean row."
+_RECOVERY = (
+    "A recovery error of 0 means that the trick finds the erased row. "
+    "At 1 or more, it does no better than guessing the mean row."
+)
 
 
 def _values(report: Report, method: str, column: str) -> pd.DataFrame:
@@ -44,7 +47,8 @@ def _speedups(report: Report, method: str) -> pd.Series:
 
 
 def _error(value: float) -> str:
-    return f"{value:.3f}" if value >= 0 else figures(value)
+    """Fixed decimals keep an exact recovery from showing as rounding noise."""
+    return fixed(value) if value < 10 else figures(value)
 
 
 def pipelines_plot(report: Report) -> Figure | Text:
@@ -73,6 +77,10 @@ def pipelines_plot(report: Report) -> Figure | Text:
         for band in range(1, len(datasets), 2):
             axes.axhspan(band - 0.5, band + 0.5, color="0.96", zorder=0, linewidth=0)
     log_scale(figure.axes[0].xaxis, most_ticks=5)
+    errors = figure.axes[1]
+    errors.set_xscale("symlog", linthresh=1)
+    errors.set_xlim(-0.2, 2 * max(1, report.runs("pipelines")["recovery_error"].max()))
+    errors.xaxis.set_major_formatter("{x:,.0f}")
     figure.legend(columns=2)
     return report.keep(figure)
 
@@ -110,13 +118,22 @@ def pipelines_finding(report: Report) -> Text:
     def errors(method: str) -> str:
         return span(report, _values(report, method, "recovery_error").mean(), _error)
 
+    def speedup(method: str) -> str:
+        return span(report, _speedups(report, method), times)
+
+    loss = span(report, _over_refit(report, _STABLE, "loss"), excess)
     return Text(
-        f"**What leaks.** {_RECOVERY} When only the model forgets, the error is {errors(_LEAKY)}. "
-        f"In kmlib's pipeline with `StandardScaler` it is {errors(_STANDARD)}, "
-        f"and with `StableScaler` it is {errors(_STABLE)}.",
-        "**What the cure costs.** Over refitting scikit-learn's pipeline, whose time is projected, "
-        f"the speed-up with `StandardScaler` is {span(report, _speedups(report, _STANDARD), times)}. "
-        f"With `StableScaler` it is {span(report, _speedups(report, _STABLE), times)}, "
-        f"and the loss differs by {span(report, _over_refit(report, _STABLE, 'loss'), excess)}. "
-        f"Erasing from the model alone gives {span(report, _speedups(report, _LEAKY), times)}.",
+        said(
+            f"**What leaks.** {_RECOVERY}",
+            f"When only the model forgets, the error is {errors(_LEAKY)}.",
+            f"In kmlib's pipeline with `StandardScaler`, it is {errors(_STANDARD)}.",
+            f"With `StableScaler`, it is {errors(_STABLE)}.",
+        ),
+        said(
+            "**What the cure costs.** The speed-ups are over refitting scikit-learn's pipeline.",
+            f"Erasing from the model alone, which is not enough, gives {speedup(_LEAKY)}.",
+            f"kmlib's pipeline with `StandardScaler` gives {speedup(_STANDARD)}.",
+            f"With `StableScaler` it gives {speedup(_STABLE)}.",
+            f"Its loss against that of scikit-learn's pipeline is then {loss}.",
+        ),
     )
