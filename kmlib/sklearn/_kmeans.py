@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from ..cluster._centroids import Centroids
-from ..cluster._data._inputs import as_ids, check_integer, check_real
+from ..cluster._data._inputs import as_ids, check_integer, check_real, shown
 from ..cluster._data._rows import Rows
 from ..cluster._state import Fit, State, exclusive
 from ._restarts import Restarts, as_centres, count_runs
@@ -24,7 +24,9 @@ _NO_IDS = (
 
 def _check_choice(name: str, value: Any, choices: tuple[str, ...], otherwise: str = "") -> str:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}{otherwise}, but is {value!r}.")
+        raise ValueError(
+            f"{name} must be {' or '.join(map(repr, choices))}{otherwise}, but is {shown(value)}."
+        )
     return str(value)
 
 
@@ -130,7 +132,8 @@ class KMeans(Centroids):
         self, X: Any, y: Any = None, sample_weight: Any = None, *, ids: Any = None
     ) -> np.ndarray:
         """Fit, and return the distance from each row to each centre."""
-        return self.fit(X, y, sample_weight, ids=ids).transform(self._resolve_ids(X, ids, reset=True)[0])
+        self.fit(X, y, sample_weight, ids=ids)
+        return self.transform(self._resolve_ids(X, ids, reset=True)[0])
 
     def _resolve_ids(self, table: Any, ids: Any, reset: bool) -> tuple[Any, Any, str]:
         if ids is not None or not reset:
@@ -155,7 +158,7 @@ class KMeans(Centroids):
         if isinstance(n_init, str):
             n_init = _check_choice("n_init", n_init, ("auto",), " or a positive integer")
         if not isinstance(self.copy_x, (bool, np.bool_)):
-            raise ValueError(f"copy_x must be True or False, but is {self.copy_x!r}.")
+            raise ValueError(f"copy_x must be True or False, but is {shown(self.copy_x)}.")
         return {
             "n_clusters": int(self.n_clusters),
             "init": init,
@@ -184,8 +187,7 @@ class KMeans(Centroids):
             warnings.warn(
                 "With one cluster, algorithm='elkan' has nothing to skip.", RuntimeWarning, stacklevel=5
             )
-        labels = state.cache["labels"] = fit.labels()
-        if (n_used := np.count_nonzero(np.bincount(labels))) < k:
+        if (n_used := self._n_used(state)) < k:
             message = f"Only {n_used} of n_clusters={k} clusters have rows; X may have too few distinct rows."
             warnings.warn(message, ConvergenceWarning, stacklevel=5)
         if params["verbose"]:

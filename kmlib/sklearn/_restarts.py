@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from ..cluster._centroids import ReplayFit
+from ..cluster._data._matrix import without_quotes
 from ..cluster._data._points import LARGEST_VALUE, Points
 from ..cluster._engine._loss import has_lower_loss, loss
 from ..cluster._engine._run import Run
@@ -25,7 +26,7 @@ def as_centres(values: Any, n_clusters: int, X: np.ndarray, name: str) -> np.nda
         raise ValueError(
             f"{name} must have shape (n_clusters, n_features) = {shape}, not {np.shape(values)}."
         )
-    centres = check_array(values, dtype=X.dtype, order="C", copy=True, input_name=name)
+    centres = without_quotes(name, check_array, values, dtype=X.dtype, order="C", copy=True, input_name=name)
     if float(np.abs(centres).max()) > LARGEST_VALUE:
         raise ValueError(f"{name} contains a value beyond {LARGEST_VALUE:g}.")
     return centres

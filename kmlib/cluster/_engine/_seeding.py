@@ -19,6 +19,7 @@ from .._numeric._threads import borrowed_threads
 from ._greedy import GAIN, amend_gains, leaves_less, surely_beats, weigh
 from ._race import BY_DISTANCE, BY_NOVELTY, UNPREPARED, Field, Races, run_all_rounds, run_rounds
 from ._run import NO_ROWS, Run
+from ._settings import progress_bar
 
 Method = Literal["plain", "greedy", "random"]
 _ROWS_FOR_THREADS = 30_000  # in a race; below it, waking a thread costs more than it saves
@@ -164,7 +165,11 @@ class Seeding:
         work = len(members) * width * n_trials
         threaded = len(members) > _ROWS_FOR_THREADS or (self._greedy and work > _WORK_FOR_THREADS)
         stride = 1 if self._greedy else max(1, _WORK_PER_CALL // (len(members) + k * width))
-        with borrowed_threads() if threaded else nullcontext(1) as n_threads:
+        bar = progress_bar("Seeds", k)
+        with (
+            borrowed_threads() if threaded else nullcontext(1) as n_threads,
+            nullcontext() if bar is None else bar,
+        ):
             contest, round_ = _Contest(self._points, members, self._races, n_threads), 0
             while round_ < k:
                 stop = min(round_ + stride, k) if diverged else round_ + 1
@@ -174,6 +179,8 @@ class Seeding:
                     if self._greedy and 0 < round_ < self.n_distinct:
                         seeds[round_] = contest.best_candidate(round_, self._gains[round_])
                     diverged = diverged or seeds[round_] != old or self.n_distinct < k
+                if bar is not None:
+                    bar.update(stop - round_)
                 round_ = stop
         stale[:] = False
 
