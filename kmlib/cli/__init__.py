@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from . import _data, _report
+from . import _data, _models, _report
 from ._arguments import Parser, UsageError
 from ._messages import reason, say
 
@@ -20,8 +20,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. A user's mistake is one line on standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may not fit the code page
+    arguments = argparse.Namespace(
+        interrupted="what was finished is kept, and the same command goes on from there."
+    )
     try:
-        arguments = _parser().parse_args(argv)
+        _parser().parse_args(argv, arguments)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
             arguments.run(arguments)
@@ -32,15 +35,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"error: {reason(error)}")
         return _FAILED
     except KeyboardInterrupt:
-        say("interrupted: what was finished is kept, and the same command goes on from there.")
+        say(f"interrupted: {arguments.interrupted}")
         return _INTERRUPTED
     return 0
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = Parser(prog="kmlib", description="k-means that forgets: run the study, and manage its data.")
+    description = "k-means that forgets: keep a model of a table, erase people from it, or run the study."
+    parser = Parser(prog="kmlib", description=description)
     parser.add_argument("--version", action="version", version=f"kmlib {version('kmlib')}")
     commands = parser.add_subparsers(required=True)
-    for group in (_report, _data):
+    for group in (_models, _report, _data):
         group.add_commands(commands)
     return parser

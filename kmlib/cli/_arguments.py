@@ -48,7 +48,7 @@ def table_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _names(text: str) -> list[str]:
-    names = [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row]
+    names = [name.strip() for row in csv.reader([text], skipinitialspace=True) for name in row]
     if not names or not all(names):
         raise argparse.ArgumentTypeError(f"expected columns with commas between them, not {text!r}")
     return names

@@ -1,6 +1,7 @@
-"""What the commands say on standard error: one line for each thing."""
+"""What the commands say: one line for each thing."""
 
 import sys
+from collections.abc import Sequence
 
 
 def reason(error: Exception) -> str:
@@ -15,3 +16,18 @@ def reason(error: Exception) -> str:
 
 def say(message: str) -> None:
     print("kmlib:", *filter(None, map(str.strip, message.splitlines())), file=sys.stderr)
+
+
+def stage(doing: str) -> None:
+    """Tell a person at a terminal what takes the time. A log gets none of this."""
+    if sys.stderr.isatty():
+        print(f"{doing}...", file=sys.stderr, flush=True)
+
+
+def counted(n: int, one: str, many: str = "") -> str:
+    return f"{n:,} {one if n == 1 else many or one + 's'}"
+
+
+def some(ids: Sequence[str], limit: int = 10) -> str:
+    more = f" and {len(ids) - limit:,} more" if len(ids) > limit else ""
+    return ", ".join(map(repr, ids[:limit])) + more

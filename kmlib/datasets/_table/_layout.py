@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ._cells import INTEGER, MISSING, TOTAL, is_among, is_number, quote
+from ._cells import INTEGER, MISSING, TOTAL, is_among, is_number, name_key, quote
 from ._grid import Grid, NoRows
 
 _SAMPLE_ROWS = 200
@@ -27,7 +27,8 @@ def find_table(grid: Grid, wanted: Sequence[str], id_name: str | None = None) ->
     header, start = _find_start(top, wanted)
     body = cells.loc[start:]
     names = {column: cells.at[header, column] if header else "" for column in cells}
-    end = _find_end(body, [column for column in cells if id_name and is_among(names[column], [id_name])])
+    id_columns = [column for column in cells if id_name and is_among(names[column], [id_name])]
+    end = _find_end(body, id_columns)
     notes = [
         f"Row {row} is skipped as {reason}."
         for reason, rows in (
@@ -38,7 +39,8 @@ def find_table(grid: Grid, wanted: Sequence[str], id_name: str | None = None) ->
     ]
     body = body.iloc[:end]
     if body.empty:
-        raise NoRows("there are no rows below the header")
+        # A lone line without the id column is more likely a failed export's message than a header.
+        raise (NoRows if id_columns else ValueError)("there are no rows below the header")
     if n_empty := body.index[-1] - body.index[0] + 1 - len(body):
         notes.append(f"Empty rows within the table are skipped ({n_empty:,}).")
     if header is None:
@@ -71,10 +73,13 @@ def _find_start(top: pd.DataFrame, wanted: Sequence[str]) -> tuple[int | None, i
     if not like_data.any():
         return top.index[0], top.index[0] + 1  # the caller reports that no column holds numbers
     first = like_data.idxmax()
-    if _is_header_with_numbers(top.loc[first:], numeric, wanted):
+    above = top.index[top.index < first]
+    # A cell of data can equal a column's name, but the true header then holds at least as many names.
+    rivals = [_count_wanted(top.loc[row], wanted) for row in above if filled.loc[row].sum() >= width]
+    named = _count_wanted(top.loc[first], wanted) > max(rivals, default=0)
+    if named or _is_header_with_numbers(top.loc[first:], numeric):
         return first, first + 1
 
-    above = top.index[top.index < first]
     n_names = top.where(words).loc[above].nunique(axis=1)[~numbers.loc[above, numeric].any(axis=1)]
     # One name is a title, unless it stands over the table's only column, or the only one beside an index.
     lone_name = (width == 1) | ((width == 2) & filled.iloc[:, -1] & ~filled.iloc[:, 0])
@@ -95,8 +100,8 @@ def _find_start(top: pd.DataFrame, wanted: Sequence[str]) -> tuple[int | None, i
     return header, header + 1
 
 
-def _names_a_wanted_column(row: pd.Series, wanted: Sequence[str]) -> bool:
-    return any(is_among(cell, wanted) and not is_number(cell) for cell in row)
+def _count_wanted(row: pd.Series, wanted: Sequence[str]) -> int:
+    return len({name_key(cell) for cell in row if not is_number(cell)}.intersection(map(name_key, wanted)))
 
 
 def _reject_doubtful_header(row: pd.Series, names_numbers: pd.Series, wanted: Sequence[str]) -> None:
@@ -107,18 +112,16 @@ def _reject_doubtful_header(row: pd.Series, names_numbers: pd.Series, wanted: Se
         doubt = "it holds an email address"
     else:
         return
-    if not _names_a_wanted_column(row, wanted):
+    if not _count_wanted(row, wanted):
         raise ValueError(
             f"row {row.name} could be the header or a row of data with missing values, since {doubt}; "
             "give the table a header that names every column"
         )
 
 
-def _is_header_with_numbers(rows: pd.DataFrame, numeric: pd.Series, wanted: Sequence[str]) -> bool:
+def _is_header_with_numbers(rows: pd.DataFrame, numeric: pd.Series) -> bool:
     """Tell whether the first row names its columns by years, or 0, 1, 2 as pandas does."""
     first = rows.iloc[0]
-    if _names_a_wanted_column(first, wanted):
-        return True
     counted = [column for column, cell in first.items() if re.fullmatch(INTEGER, cell)]
     values = np.array([float(first[column]) for column in counted])
     steps = np.unique(np.diff(values))

@@ -83,13 +83,19 @@ def tidy_ids(cells: pd.Series) -> pd.Series:
         rf"^(0|-?[1-9][0-9]{{0,14}}){_ZERO_FRACTION}$",  # a whole number that has been a float
     ):
         if contains(cells, wrapped).any():
-            cells = cells.str.replace(wrapped, r"\1", regex=True)
+            cells = cells.str.replace(wrapped, r"\1", regex=True).str.strip()
     return cells
 
 
 def is_rounded(ids: pd.Series) -> np.ndarray:
     """Mark the ids that have been through a float with too few digits to hold them."""
     return matches(ids, f"-?(?:{_WITH_EXPONENT}|[0-9]{{16,}}{_ZERO_FRACTION})")
+
+
+def likeness(ids: pd.Series) -> pd.Series:
+    """What is left of ids once a spreadsheet or a typist has changed their zeros, marks and letter case."""
+    bare = as_text(ids).str.lower().str.replace(r"[ ,.'+\xa0]", "", regex=True)
+    return bare.str.lstrip("0")
 
 
 def read_text_ids(column: Column) -> pd.Series:

@@ -103,7 +103,7 @@ def complete_rows(
     numbers: Gaps, names: Gaps, missing: str, notes: list[str], advice: str | None = None
 ) -> np.ndarray:
     """Mark the rows to keep, given the gaps among `numbers` and among `names`, which no median can fill."""
-    refused = {"refuse": numbers | names, "median": names, "drop": {}}[missing]
+    refused = {"refuse": numbers | names, "median": names, "keep": names, "drop": {}}[missing]
     if found := [column for column, gaps in refused.items() if gaps.any()]:
         first = min(found, key=lambda column: (refused[column].argmax(), column.number))
         if advice is None:
@@ -122,7 +122,7 @@ def complete_rows(
             f"Gaps: {_counted(gaps)}."
         )
         return ~incomplete
-    if incomplete.any():
+    if missing == "median" and incomplete.any():
         notes.append(f"Gaps are filled with their column's median: {_counted(gaps)}.")
     return np.ones(len(incomplete), bool)
 

@@ -13,7 +13,7 @@ _SERIAL_WORDS = {"#", "no", "nr", "num", "number", "key", "index", "serial", "ro
 _CODE_WORDS = {"code", "postcode", "postal", "zip", "zipcode", "plz", "fips", "sku", "isbn", "ean", "phone"}
 _CLASS_WORDS = {
     *("class", "label", "target", "category", "cluster", "segment", "group", "type", "outcome"),
-    *("species", "variety", "cultivar", "region", "channel", "y"),
+    *("species", "variety", "cultivar", "region", "channel"),
 }
 _MOST_CLASSES = 50
 

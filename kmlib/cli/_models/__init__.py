@@ -1,0 +1,92 @@
+"""The commands that keep a stored model. Each is the function `run` of the module with its name."""
+
+import argparse
+import sys
+from functools import partial
+from importlib import import_module
+
+from .._arguments import TABLE_HELP, Commands, add_column_options, count, path
+
+_IDS_HELP = "one id a line, or a table with the model's id column"
+
+
+def add_commands(commands: Commands) -> None:
+    def command(name: str, summary: str, example: str, first: str = "model") -> argparse.ArgumentParser:
+        parser = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"example:\n  kmlib {name} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # or --missing would mean --missing-ok, and --id would mean --ids
+        )
+        parser.set_defaults(
+            run=partial(_run, name), interrupted="each file is either as it was, or finished."
+        )
+        first_help = "a file written by `kmlib fit`" if first == "model" else TABLE_HELP
+        parser.add_argument(first, metavar=first.upper(), type=path, help=first_help)
+        return parser
+
+    fit = command(
+        "fit",
+        "cluster a table, and save a model that can forget",
+        "customers.csv --id customer --k 5 --out segments.kmlib",
+        first="table",
+    )
+    fit.add_argument("--id", metavar="COLUMN", required=True, help="whose row it is; ids may repeat")
+    fit.add_argument("--k", type=count, required=True, help="number of clusters")
+    fit.add_argument("--out", metavar="MODEL", type=path, required=True, help="the model file to write")
+    fit.add_argument("--seed", metavar="N", type=_seed, default=0, help="fixes the random choices (0)")
+    fit.add_argument(
+        "--scale",
+        choices=["standard", "minmax", "none"],
+        default="standard",
+        help="give the columns about the same deviation (the default), about the same range, or neither",
+    )
+    add_column_options(fit)
+
+    delete = command(
+        "delete",
+        "erase people from a model, as if it had never been fitted on them",
+        "segments.kmlib --ids requests.csv --receipt receipt.json --reference TICKET-88",
+    )
+    delete.add_argument("typed", metavar="ID", nargs="*", default=[], help="ids to erase")
+    delete.add_argument("--ids", metavar="FILE", type=path, action="append", default=[], help=_IDS_HELP)
+    delete.add_argument("--missing-ok", action="store_true", help="go on if the model lacks some of the ids")
+    delete.add_argument("--receipt", metavar="FILE", type=path, help="a new file for the evidence, as JSON")
+    delete.add_argument("--reference", metavar="TEXT", help="your name for the request, for the receipt")
+
+    update = command(
+        "update", "add new people to a model, and replace known people's rows", "segments.kmlib changes.csv"
+    )
+    update.add_argument("table", metavar="TABLE", type=path, help="their rows, with the model's columns")
+
+    predict = command(
+        "predict",
+        "write each row's id, cluster and distance to its centre",
+        "segments.kmlib --out today.xlsx --like yesterday.xlsx",
+    )
+    predict.add_argument("table", metavar="TABLE", type=path, nargs="?", help="the rows (the model's own)")
+    predict.add_argument(
+        "--out", metavar="FILE", type=path, required=True, help="a .csv, .parquet or .xlsx file to write"
+    )
+    predict.add_argument("--like", metavar="FILE", type=path, help="number the clusters as in this output")
+
+    verify = command(
+        "verify", "check that a model equals a fresh fit on its rows", "segments.kmlib --absent requests.csv"
+    )
+    absent_help = f"also check that these people are gone: {_IDS_HELP}"
+    verify.add_argument("--absent", metavar="FILE", type=path, action="append", default=[], help=absent_help)
+
+
+def _run(name: str, arguments: argparse.Namespace) -> None:
+    from ... import settings
+
+    with settings(progress=sys.stderr.isatty()):
+        import_module(f"{__name__}._{name}").run(arguments)
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0 to {2**32 - 1}, not {text!r}")
+    return int(text)

@@ -1,0 +1,86 @@
+"""`kmlib delete`: erase people, and leave a receipt once that is durable."""
+
+import argparse
+import json
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ..._files import write_atomically
+from ...cluster._storage._load import editing
+from .._arguments import UsageError
+from .._messages import counted, reason, some, stage
+from ._outputs import output_path
+from ._people import People
+from ._recipe import fit_options
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if not (arguments.typed or arguments.ids) or not all(map(str.strip, arguments.typed)):
+        raise UsageError("Say whom to erase, with ids that are not empty or with --ids FILE.")
+    if arguments.reference is not None and arguments.receipt is None:
+        raise UsageError("--reference goes into the receipt, so it needs --receipt FILE.")
+    stage(f"Opening {arguments.model}")
+    with editing(arguments.model) as opened:
+        model, receipt_file = opened.model, _new_receipt(arguments)
+        found, n_unknown = _find(People(model), arguments)
+        stage(f"Erasing {counted(len(found), 'id')}")
+        n_rows = model.delete(found).n_rows
+        counts = {
+            "ids_requested": len(found) + n_unknown,
+            "ids_erased": len(found),
+            "ids_not_found": n_unknown,
+            "rows_erased": n_rows,
+            "rows_remaining": len(model.ids_),
+        }
+        options, digest = fit_options(model), opened.save()
+        if receipt_file:
+            receipt = {
+                "time": datetime.now(UTC).isoformat(timespec="seconds"),
+                "kmlib_version": version("kmlib"),
+                "reference": arguments.reference,
+                **counts,
+                "sha256_before": opened.sha256,
+                "sha256_after": digest,
+                "fit_options": options,
+            }
+            _write(receipt, receipt_file)
+    skipped = f" The model lacked {counted(n_unknown, 'other id')}." if n_unknown else ""
+    print(f"Erased {counted(len(found), 'id')} ({counted(n_rows, 'row')}).{skipped}")
+    print(f"Saved {counted(counts['rows_remaining'], 'row')} in {arguments.model}.\nSHA-256: {digest}")
+
+
+def _find(people: People, arguments: argparse.Namespace) -> tuple[list[int | str], int]:
+    """The model's ids that are to go, and the number of requested ids that it lacks."""
+    ids = people.requested(arguments.typed, arguments.ids)
+    unknown = [id for id in ids if id not in people.held]
+    if unknown and not arguments.missing_ok:
+        raise KeyError(
+            f"Nothing was erased, since the model lacks {some(unknown)}. Ids must match in leading zeros and "
+            "letter case. Pass --missing-ok if they were erased before, or were never in the model."
+        )
+    people.warn_of_lookalikes(unknown)
+    return [people.held[id] for id in ids if id in people.held], len(unknown)
+
+
+def _new_receipt(arguments: argparse.Namespace) -> Path | None:
+    """An old receipt is evidence, and after a failure it would pass for that of this request."""
+    if arguments.receipt is None:
+        return None
+    file = output_path(arguments.receipt, [arguments.model, *arguments.ids])
+    if file.exists() and file.stat().st_size:
+        raise FileExistsError(
+            f"Nothing was erased: {arguments.receipt} exists, and a receipt needs a new name."
+        )
+    return file
+
+
+def _write(receipt: dict[str, Any], file: Path) -> None:
+    text = json.dumps(receipt, indent=2) + "\n"
+    try:
+        write_atomically(file, text.encode())
+    except (OSError, KeyboardInterrupt) as error:
+        print(text, end="")
+        cause = reason(error) if isinstance(error, OSError) else "interrupted"
+        raise OSError(f"The erasure is saved, but its receipt is only on standard output: {cause}") from error

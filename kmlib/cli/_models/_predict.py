@@ -1,0 +1,80 @@
+"""`kmlib predict`: each row's cluster, numbered as in an earlier output if there is one."""
+
+import argparse
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from ..._files import write_atomically
+from ...cluster import load
+from ...datasets._table import read_records, tidy_ids
+from .._arguments import UsageError
+from .._messages import counted, stage
+from ._outputs import output_path
+from ._people import People
+from ._writers import WRITERS
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if (writer := WRITERS.get(Path(arguments.out).suffix.lower())) is None:
+        raise UsageError(f"--out must end in one of {', '.join(WRITERS)}.")
+    target = output_path(arguments.out, [arguments.model, arguments.table])
+    stage(f"Opening {arguments.model}")
+    model = load(arguments.model)
+    if not hasattr(model, "transform"):
+        raise ValueError("This model measures no distances to centres; use its predict method in Python.")
+    people = People(model)
+    if arguments.table is None:
+        rows, notes = model.rows().iloc[:, : model.n_features_in_], ()
+    else:
+        rows, _, notes = people.read(arguments.table)
+    if not len(rows):
+        raise ValueError(f"{arguments.table}: every row has a gap, and this model drops such rows.")
+    stage(f"Assigning {counted(len(rows), 'row')}")
+    X = rows if hasattr(model, "feature_names_in_") else rows.to_numpy()
+    clusters, distances = model.predict(X), np.asarray(model.transform(X))
+    id_name = "id" if people.id_name.lower() in ("cluster", "distance") else people.id_name
+    table = pd.DataFrame({id_name: rows.index.astype(str), "cluster": clusters})
+    table["distance"] = distances[np.arange(len(rows)), clusters]
+
+    lines = list(notes)
+    if arguments.like is not None:
+        now = pd.DataFrame({"id": tidy_ids(table[id_name]), "cluster": clusters})
+        table["cluster"], comparison = _renumbered(now, _read_earlier(arguments.like, id_name))
+        lines.append(comparison)
+    stage(f"Writing {arguments.out}")
+    write_atomically(target, writer(table))
+    print(*lines, f"Wrote {counted(len(table), 'row')} to {arguments.out}.", sep="\n")
+
+
+def _read_earlier(file: str, id_name: str) -> pd.DataFrame:
+    clusters = read_records(Path(file), id_name, ["cluster"], owner="an earlier output").rows["cluster"]
+    if not ((clusters == clusters.round()) & (clusters.abs() < 2**31)).all():
+        raise ValueError(f"{file}: its clusters are not all small whole numbers.")
+    return pd.DataFrame({"id": clusters.index, "cluster": clusters.to_numpy(np.int64)})
+
+
+def _renumbered(now: pd.DataFrame, earlier: pd.DataFrame) -> tuple[pd.Series, str]:
+    """Give the clusters the earlier numbers under which most people stay, and say how many have moved."""
+    pairs = now.drop_duplicates().merge(earlier.drop_duplicates(), on="id", suffixes=("", "_before"))
+    if pairs.empty:
+        raise ValueError(
+            "The earlier output shares no id with this one, so their clusters cannot be matched."
+        )
+    shared = pairs.groupby(["cluster", "cluster_before"]).size().unstack(fill_value=0)
+    ours, theirs = linear_sum_assignment(shared.to_numpy(), maximize=True)
+    numbers = dict(zip(shared.index[ours], shared.columns[theirs], strict=True))
+    used = set(earlier["cluster"])
+    unused = (number for number in count() if number not in used)
+    numbers |= {cluster: next(unused) for cluster in np.unique(now["cluster"]) if cluster not in numbers}
+    now = now.assign(cluster=now["cluster"].map(numbers))
+
+    # A person with several rows has moved if the set of their clusters has changed.
+    changes = pd.concat([now.drop_duplicates(), earlier.drop_duplicates()]).drop_duplicates(keep=False)
+    n_both, n_moved = pairs["id"].nunique(), changes["id"][changes["id"].isin(pairs["id"])].nunique()
+    n_new, n_gone = now["id"].nunique() - n_both, earlier["id"].nunique() - n_both
+    moved = f"{n_moved:,} of {counted(n_both, 'person', 'people')} moved to another cluster"
+    return now["cluster"], f"{moved}; new: {n_new:,}, gone: {n_gone:,}."

@@ -1,0 +1,180 @@
+"""`kmlib delete` erases the people who are meant or nobody, and its receipt is true."""
+
+import errno
+import json
+import os
+from datetime import UTC, datetime
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import kmlib
+from kmlib.cli._models import _delete
+
+IDS = ["7", "007", "1042", "1040000000000000", "Zoë", "Lee, Ann", "ann@example.org", "NA"]
+
+
+@pytest.fixture(autouse=True)
+def before(kmlib_command):
+    pd.DataFrame({"customer": [*IDS, "1042"], "x": [1, 5, 2, 8, 3, 9, 4, 6, 7]}).to_csv("t.csv", index=False)
+    kmlib_command("fit t.csv --id customer --k 2 --out model")
+    return Path("model").read_bytes()
+
+
+def erased():
+    return set(IDS) - set(kmlib.load("model").ids_)
+
+
+def sheet(*rows, number_format="General"):
+    def save(path):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.active["A2"].number_format = number_format
+        book.save(path)
+
+    return save
+
+
+def request(content):
+    if callable(content):
+        content("ids")
+    else:
+        Path("ids").write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+@pytest.mark.parametrize(
+    ("content", "meant"),
+    [
+        ("007\n", ["007"]),
+        ("7", ["7"]),
+        ("7\n7\n1042.0\n", ["7", "1042"]),
+        ("1042,00\r\n\r\n 007\u00a0\r\n", ["1042", "007"]),
+        ("\ufeff007\n\ufeff1042\n", ["007", "1042"]),
+        ("Customer\r\n007\r\nZoe\u0308\r\n".encode("utf-16"), ["007", "Zoë"]),
+        ('"007",,\n="1042",,\n', ["007", "1042"]),
+        ("NA\nLee, Ann\n", ["NA", "Lee, Ann"]),
+        ("007\ncustomer\n1042\ncustomer\n7\n", ["007", "1042", "7"]),
+        ("Requests of May\n\ncustomer\n007\n", ["007"]),
+        ('ticket,customer,why\n7,007,"moved, abroad"\n1042,"Lee, Ann",\n', ["007", "Lee, Ann"]),
+        ("sep=;\nRequests;;\nticket;customer;fee\n7;1042,0;1,5\n;;\n", ["1042"]),
+        ("1\t007\nticket\tcustomer\n7\t1042\n", ["007", "1042"]),
+        (sheet(["customer", "ticket"], [1042, 7], ["007", 8]), ["1042", "007"]),
+        (sheet(["customer"], [7], number_format="000"), ["007"]),
+        (sheet([7], [1042.0]), ["7", "1042"]),
+        (pd.DataFrame({"ticket": [7], "customer": [1042.0]}).to_parquet, ["1042"]),
+    ],
+    ids=lambda value: ascii(value) if isinstance(value, str) else "",
+)
+def test_ids_as_people_save_them(kmlib_command, content, meant):
+    request(content)
+    kmlib_command("delete model --ids ids")
+    assert erased() == set(meant)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("7\n1.04E+15\n", "rounded"),
+        ("7\n1040000000000000.0\n", "rounded"),
+        (sheet(["customer"], [1040000000000000]), "rounded"),
+        ("ticket\n7\n1042\n", "header of another column"),
+        ("client,why\n7,moved\n", "table of other columns"),
+        (sheet([7, 1042], [8, 9]), "table of other columns"),
+        (pd.DataFrame({"ticket": [7]}).to_parquet, "'customer' is not a column"),
+        ("customer,why\n7,moved\n,died\n", "row 3, column 1 ('customer'): the id is missing"),
+        ("fee,customer\n1,7,1042\n", "more cells than the header"),
+        ("customer,customer\n7,1042\n", "fits the columns"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_doubtful_list_erases_nobody_even_with_missing_ok(kmlib_command, before, content, said):
+    request(content)
+    assert said in kmlib_command("delete model --ids ids --missing-ok --receipt r.json", 1).err
+    assert Path("model").read_bytes() == before and not Path("r.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        ("7 07 --receipt r.json", 1, "lacks '07'"),
+        ("7 1.04E+15 --missing-ok", 1, "rounded"),
+        ("7 007 1042 1040000000000000 Zoë NA ann@example.org --receipt r.json", 1, "fewer than"),
+        ("7 --ids absent.txt", 1, "absent.txt"),
+        ("7 --receipt model", 1, "would destroy"),
+        ("7 --receipt t.csv", 1, "needs a new name"),
+        ("7 --receipt nowhere/r.json", 1, "nowhere"),
+        ("7 --receipt .", 1, "folder"),
+        (f"7 --receipt {'r' * 300}", 1, "rrr"),
+        ("--receipt r.json", 2, "whom"),
+        ("7 '' --missing-ok", 2, "empty"),
+        ("7 --reference T-1", 2, "--receipt"),
+        ("7 --missing", 2, "--missing"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_refused_request_leaves_no_trace(kmlib_command, before, arguments, status, said):
+    (line,) = kmlib_command(f"delete model {arguments}", status).err.splitlines()
+    assert said in line
+    assert Path("model").read_bytes() == before and sorted(os.listdir()) == ["model", "t.csv"]
+
+
+def test_an_id_that_is_also_the_columns_name_is_not_taken_for_a_header(kmlib_command):
+    Path("new.csv").write_text("x,customer\n3,customer\n")
+    kmlib_command("update model new.csv")
+    request("customer\n7\n")
+    assert "could be the header or an id" in kmlib_command("delete model --ids ids", 1).err
+
+
+def test_an_unknown_id_that_resembles_a_known_one_gets_a_warning(kmlib_command):
+    err = kmlib_command("delete model 01042 ANN@example.org 555 --missing-ok").err
+    assert "'01042', 'ANN@example.org'," in err and "555" not in err and "ann@" not in err
+    assert erased() == set()
+
+
+@pytest.mark.parametrize("content", ["", "\ufeff\r\n", "customer\n", "customer,why\n"])
+def test_an_empty_list_is_a_quiet_night_with_a_warning(kmlib_command, before, content):
+    request(content)
+    assert "lists no ids" in kmlib_command("delete model --ids ids --receipt r.json").err
+    assert json.loads(Path("r.json").read_text())["ids_requested"] == 0
+    assert Path("model").read_bytes() == before
+
+
+def test_the_receipt_counts_and_names_nobody(kmlib_command, before):
+    request("1042\nnobody@example.org\n")
+    start = datetime.now(UTC).replace(microsecond=0)
+    kmlib_command("delete model Zoë 1042 --ids ids --missing-ok --receipt r.json --reference 'Case 5'")
+    receipt = json.loads(Path("r.json").read_text())
+    assert start <= datetime.fromisoformat(receipt.pop("time")) <= datetime.now(UTC)
+    assert receipt == {
+        "kmlib_version": version("kmlib"),
+        "reference": "Case 5",
+        "ids_requested": 3,
+        "ids_erased": 2,
+        "ids_not_found": 1,
+        "rows_erased": 3,
+        "rows_remaining": 6,
+        "sha256_before": sha256(before).hexdigest(),
+        "sha256_after": sha256(Path("model").read_bytes()).hexdigest(),
+        "fit_options": "--id=customer --k=2 --seed=0 --scale=standard --missing=refuse --columns=x",
+    }
+
+
+def full_disk(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_no_receipt_without_a_durable_model(kmlib_command, before, monkeypatch):
+    monkeypatch.setattr("kmlib._files._sync", full_disk)
+    assert kmlib_command("delete model 7 --receipt r.json", 1).out == ""
+    assert Path("model").read_bytes() == before and not Path("r.json").exists()
+
+
+def test_a_receipt_that_cannot_be_saved_is_printed(kmlib_command, monkeypatch):
+    monkeypatch.setattr(_delete, "write_atomically", full_disk)
+    out, err = kmlib_command("delete model 7 --receipt r.json", 1)
+    assert "The erasure is saved" in err and json.loads(out)["ids_erased"] == 1 and erased() == {"7"}
