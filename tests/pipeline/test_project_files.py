@@ -22,12 +22,25 @@ CONDA_NAMES = {
 def test_conda_environment_has_the_dependencies_and_bounds_of_pyproject():
     extras = PROJECT["optional-dependencies"]
     wanted = [*PROJECT["dependencies"], *extras["lab"], *extras["test"]]
+    wanted = [line for line in wanted if ";" not in line]  # conda finds a platform's builds by itself
     expected = [re.sub(r"^[\w-]+", lambda name: CONDA_NAMES.get(name[0], name[0]), line) for line in wanted]
 
     *packages, from_pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
 
     assert sorted(packages) == sorted([*expected, "libarchive", "pip", f"python{PROJECT['requires-python']}"])
     assert from_pip == {"pip": ["-e ."]}
+
+
+def test_the_lock_has_numba_for_every_platform_and_only_public_addresses():
+    text = (ROOT / "uv.lock").read_text()
+    packages = tomllib.loads(text)["package"]
+    for name in ("numba", "llvmlite"):
+        wheels = " ".join(
+            wheel["url"] for each in packages if each["name"] == name for wheel in each["wheels"]
+        )
+        for platform in (r"macosx\w*x86_64", r"macosx\w*arm64", r"manylinux\w*x86_64", "win_amd64"):
+            assert re.search(f"cp311-{platform}", wheels), (name, platform)
+    assert set(re.findall(r"://([^/]*)", text)) == {"pypi.org", "files.pythonhosted.org"}
 
 
 def test_citation_gives_the_version_and_licence_of_the_package():
