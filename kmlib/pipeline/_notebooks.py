@@ -35,6 +35,11 @@ def series() -> list[Path]:
     return notebooks
 
 
+def own_table() -> Path:
+    """The one notebook of the report on a user's table."""
+    return _resources.notebooks_dir() / "own_table.ipynb"
+
+
 def execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
     """Run `source` and save it as `target`, which after a failure holds the traceback."""
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -75,13 +75,17 @@ def _checked_folder(out_dir: str | os.PathLike[str]) -> Path:
 def _present(results: Path, folder: Path, progress: bool) -> Path:
     manifest = Study.read(results).manifest
     subject = f"{manifest['profile']} profile"
+    sources = _notebooks.series()
     if manifest["own_table"]:
-        subject = f"{manifest['own_table']['file']}, {subject}"
+        sources, subject = [_notebooks.own_table()], f"{manifest['own_table']['file']}, {subject}"
+    elif manifest["profile"] != "paper":
+        # A short run cannot judge the paper, so its page links to the full run's, as that was committed.
+        _write_page(folder / "full-report.html", sources, "paper profile")
     page = folder / "report.html"
     page.unlink(missing_ok=True)  # Its presence says that the notebooks beside it are all finished.
     # papermill takes no Path. Absolute paths let the executed notebooks be run again from their own folder.
     parameters = {"results": str(results), "out_dir": str(folder)}
-    executed = _execute_outdated(_notebooks.series(), Ledger(folder, results), parameters, progress)
+    executed = _execute_outdated(sources, Ledger(folder, results), parameters, progress)
     _write_page(page, executed, subject)
     return page
 

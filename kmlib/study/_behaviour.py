@@ -36,6 +36,17 @@ _PROBE = Profile(
     scaling_rows=(100,),
     scaling_features=(),
     scaling_clusters=(),
+    many_dataset="probe",
+    many_replicates=1,
+    many_deletions=2,
+    many_seconds=_UNLIMITED,
+    many_base=(6, 5),
+    many_clusters=(40,),
+    many_iterations=(),
+    many_rows_per_id=(4,),
+    pipeline_datasets=("probe",),
+    pipeline_replicates=1,
+    pipeline_seconds=_UNLIMITED,
 )
 _INCIDENTAL = {"rechecked", "warning"}  # these follow the engine's tuning and the wording of a message
 
@@ -63,7 +74,7 @@ def _stable(row: Row, column: str) -> Any:
         return None
     if value is None or isinstance(value, str):
         return value
-    return round(float(value), 2 if is_mixture or column == "silhouette" else 7)
+    return round(float(value), 2 if is_mixture or column in ("silhouette", "recovery_error") else 7)
 
 
 def fingerprints(tables: Iterable[str]) -> dict[str, str]:

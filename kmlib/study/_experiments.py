@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..datasets import make_gaussian
-from . import _metrics
+from . import _counting, _metrics
 from ._clock import answer_request
 from ._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, Recipe
 from ._profiles import Profile
@@ -88,6 +88,13 @@ def benchmark(
     if recipe.method == "qkmeans":
         runs["qkmeans_paper"] = run.by_papers_rule(float(np.median(fit_times)))
     rows["deletion"] = _summaries(runs, sorted({min(REPORT_DELETIONS, n_deletions), n_deletions}))
+    loss = _metrics.loss(data.X, run.snapshots[0].centers)
+    for row in rows["deletion"]:
+        row |= {"loss": loss, "labels_seconds": run.labels_seconds}
+        row["distances"] = _distances(data, recipe, run, row["method"], ids[: row["n_deletions"]])
+    if "lattice" in tables:
+        setting = heuristics(data)
+        rows["lattice"] = [_counting.lattice(data, run, ids, setting["epsilon"], setting["gamma"])]
     if "trajectory" in tables:
         rows["trajectory"] = _summaries(runs, _counts((1, 2, 3, 5), n_deletions))
     if "quality" in tables:
@@ -99,6 +106,14 @@ def benchmark(
             for count, snapshot in run.snapshots.items()
         ]
     return rows
+
+
+def _distances(data: Workload, recipe: Recipe, run: Run, listed_as: str, ids: list) -> float:
+    """Distances per request, the fit included, if this row stands for one of the paper's procedures."""
+    count = _counting.DISTANCES.get(listed_as)
+    if count is None or recipe.max_iter != PAPER_ITERATIONS:
+        return np.nan
+    return count(data, recipe, replace(run, requests=run.requests[: len(ids)]), ids) / len(ids)
 
 
 def audit(data: Workload, recipe: Recipe, n_deletions: int) -> Rows:

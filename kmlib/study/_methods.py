@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import sklearn.cluster
 
 from ..cluster import BisectingKMeans, DCKMeans, GaussianMixture, KMeans, QKMeans
+from ..sklearn import KMeans as DefaultKMeans
+from . import _peers
 from ._clock import fit_with_labels
 from ._shortcuts import SHORTCUTS
 from ._workload import Workload
@@ -48,16 +49,13 @@ class Method:
             object.__setattr__(self, "always_refits", True)
 
 
-def _sklearn_kmeans(k: int, *, max_iter: int, random_state: int) -> sklearn.cluster.KMeans:
-    # With a set number of iterations, stop by the same rule as ours. Otherwise keep its defaults.
-    stopping = {} if max_iter == DEFAULT_ITERATIONS else {"max_iter": max_iter, "tol": 0}
-    return sklearn.cluster.KMeans(k, n_init=1, random_state=random_state, **stopping)
-
-
 METHODS = {
     "kmeans": Method(KMeans),
     "kmeans_refit": Method(KMeans, deletes=False),
-    "sklearn_refit": Method(_sklearn_kmeans, deletes=False, takes_ids=False, peer=True),
+    "sklearn_refit": Method(_peers.sklearn_kmeans, deletes=False, takes_ids=False, peer=True),
+    "sklearn_plain_refit": Method(_peers.sklearn_plain_kmeans, deletes=False, takes_ids=False, peer=True),
+    "kmeans_default": Method(DefaultKMeans),
+    "kmeans_default_refit": Method(DefaultKMeans, deletes=False),
     "qkmeans": Method(QKMeans),
     "dckmeans": Method(DCKMeans),
     "dckmeans_paper": Method(partial(DCKMeans, replay=False)),
@@ -65,6 +63,10 @@ METHODS = {
     "weighted_refit": Method(KMeans, deletes=False, weighted=True),
     "bisecting": Method(BisectingKMeans, always_refits=True),
     "gmm": Method(GaussianMixture, always_refits=True),
+    "sklearn_pipeline_refit": Method(_peers.sklearn_pipeline, deletes=False, takes_ids=False, peer=True),
+    "last_step_only": Method(_peers.last_step_only),
+    "pipeline_standard": Method(_peers.standard_pipeline, always_refits=True),
+    "pipeline_stable": Method(_peers.stable_pipeline),
     **{name: Method(shortcut) for name, shortcut in SHORTCUTS.items()},
 }
 
@@ -100,6 +102,11 @@ class Recipe:
     @property
     def spec(self) -> Method:
         return self.custom or METHODS[self.method]
+
+    def keys(self, data: Workload) -> dict[str, Any]:
+        """The columns that tell a run's rows from the others."""
+        run = {"method": self.method, "max_iter": self.max_iter, "seed": self.seed}
+        return {"dataset": data.name, "kind": data.kind, "n_rows": len(data.X)} | run
 
     def prepare(self, data: Workload, kept: np.ndarray | None = None) -> Callable[[], Any]:
         """Gather the rows now and return the call that fits them, so that a clock sees only the fit."""

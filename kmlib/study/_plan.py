@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from . import _experiments
+from . import _experiments, _many_clusters, _own_table, _pipelines
 from ._experiments import REPORT_DELETIONS
 from ._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS, Method, Recipe
 from ._profiles import Profile
@@ -28,11 +28,11 @@ _IN_FULL = ("trajectory", "audit", "quality_after")
 BENCHMARKS: dict[int, dict[str, tuple[str, ...]]] = {
     PAPER_ITERATIONS: {
         "kmeans": _IN_FULL,
-        "qkmeans": _IN_FULL,
+        "qkmeans": (*_IN_FULL, "lattice"),
         "dckmeans": _IN_FULL,
         "dckmeans_paper": ("trajectory", "audit"),
         "kmeans_refit": ("trajectory",),
-        "sklearn_refit": ("trajectory",),
+        "sklearn_refit": ("trajectory", "quality"),
     },
     REPORT_ITERATIONS: {
         "kmeans": ("audit",),
@@ -42,7 +42,13 @@ BENCHMARKS: dict[int, dict[str, tuple[str, ...]]] = {
         "bisecting": ("quality",),
         "gmm": ("quality",),
     },
-    DEFAULT_ITERATIONS: {"kmeans": (), "kmeans_refit": (), "sklearn_refit": ()},
+    DEFAULT_ITERATIONS: {
+        "kmeans": (),
+        "kmeans_refit": (),
+        "sklearn_refit": ("quality",),
+        "kmeans_default": ("quality", "audit"),
+        "kmeans_default_refit": (),
+    },
 }
 
 # (method, max_iter) of the audits that have no timed run to draw on. Each costs three fits.
@@ -74,12 +80,13 @@ def plan(
         tasks += _untimed(data, profile, n_deletions, custom or {})
         tasks += _benchmarks(data, profile, n_deletions, custom or {})
         tasks += _sweeps(data, profile, n_deletions)
+        if data.name in profile.pipeline_datasets:
+            tasks += _pipelines.tasks(data, profile, n_deletions)
+        if data.name == profile.many_dataset:
+            tasks += _many_clusters.tasks(data, profile)
+        if data.table is not None:
+            tasks += _own_table.tasks(data, data.table)
     return tasks + list(_scaling(profile))
-
-
-def _keys(data: Workload, recipe: Recipe) -> Row:
-    run = {"method": recipe.method, "max_iter": recipe.max_iter, "seed": recipe.seed}
-    return {"dataset": data.name, "kind": data.kind, "n_rows": len(data.X)} | run
 
 
 def _facts(data: Workload, n_deletions: int) -> Row:
@@ -96,7 +103,7 @@ def _facts(data: Workload, n_deletions: int) -> Row:
         "n_ids": len(np.unique(data.ids)),
         "n_deletions": n_deletions,
         "digest": data.digest,
-        "notes": " ".join(data.notes),
+        "notes": " ".join(data.table.notes if data.table else ()),
     }
 
 
@@ -107,14 +114,14 @@ def _untimed(
     for seed in range(profile.replicates):
         for method, max_iter in [*QUALITY, *((name, PAPER_ITERATIONS) for name in custom)]:
             recipe = Recipe(method, max_iter, seed, custom=custom.get(method))
-            yield Task(_experiments.quality, (data, recipe, profile), ("quality",), _keys(data, recipe))
+            yield Task(_experiments.quality, (data, recipe, profile), ("quality",), recipe.keys(data))
         recipe = Recipe("kmeans", DEFAULT_ITERATIONS, seed)
-        yield Task(_experiments.convergence, (data, recipe), ("convergence",), _keys(data, recipe))
+        yield Task(_experiments.convergence, (data, recipe), ("convergence",), recipe.keys(data))
     count = min(REPORT_DELETIONS, n_deletions)
     refitting = [name for name, method in custom.items() if method.deletes and method.always_refits]
     for method, max_iter in [*AUDITS, *((name, PAPER_ITERATIONS) for name in refitting)]:
         recipe = Recipe(method, max_iter, 0, custom=custom.get(method))
-        keys = _keys(data, recipe) | {"n_deletions": count}
+        keys = recipe.keys(data) | {"n_deletions": count}
         yield Task(_experiments.audit, (data, recipe, count), ("audit",), keys)
 
 
@@ -127,7 +134,7 @@ def _benchmarks(
         count = min(REPORT_DELETIONS, n_deletions) if max_iter == REPORT_ITERATIONS else n_deletions
         for method, others in methods.items():
             recipe, tables = Recipe(method, max_iter, seed, custom=custom.get(method)), ("deletion", *others)
-            keys = _keys(data, recipe) | {"n_deletions": count}
+            keys = recipe.keys(data) | {"n_deletions": count}
             yield Task(_experiments.benchmark, (data, recipe, profile, count, tables), tables, keys, True)
 
 
@@ -135,7 +142,7 @@ def _sweeps(data: Workload, profile: Profile, n_deletions: int) -> Iterator[Task
     count = min(profile.sweep_deletions, n_deletions)
     for seed, (method, parameter, factor, weighted) in product(range(profile.sweep_replicates), SWEEPS):
         recipe = Recipe(method, PAPER_ITERATIONS, seed, {"weight_leaves": True} if weighted else {})
-        keys = _keys(data, recipe) | {
+        keys = recipe.keys(data) | {
             "parameter": parameter,
             "factor": factor,
             "weight_leaves": weighted,

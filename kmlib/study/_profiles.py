@@ -13,12 +13,18 @@ class Profile:
     datasets : names for `kmlib.datasets.load_dataset`.
     replicates, n_deletions : the seeds 0, 1, ... and the requests for each.
     refit_seconds : a method that always refits is timed until its fits have taken this long.
-    defaults_seconds : time allowed for the requests of replay run to convergence.
+    defaults_seconds : time allowed for the requests of a replay at 300 iterations.
     sweep_replicates, sweep_deletions, sweep_seconds : seeds, requests and time allowed for each setting.
     scaling_replicates, scaling_deletions, scaling_seconds : the same for each generated shape.
     scaling_base : the shape (n_rows, n_features, k) from which one axis at a time departs.
     scaling_rows, scaling_features, scaling_clusters : the values along each axis.
     silhouette_rows : size of the silhouette's sample.
+    many_dataset : the one of `datasets` on which `many_clusters` is measured, if any.
+    many_replicates, many_deletions, many_seconds : seeds, requests and time allowed for each of its points.
+    many_base : the (k, max_iter) from which one axis at a time departs.
+    many_clusters, many_iterations, many_rows_per_id : the values along each axis.
+    pipeline_datasets : those of `datasets` on which `pipelines` is measured.
+    pipeline_replicates, pipeline_seconds : its seeds, and the time allowed for each pipeline's requests.
     """
 
     name: str
@@ -38,6 +44,17 @@ class Profile:
     scaling_features: tuple[int, ...]
     scaling_clusters: tuple[int, ...]
     silhouette_rows: int = 10_000
+    many_dataset: str | None = None
+    many_replicates: int = 2
+    many_deletions: int = 30
+    many_seconds: float = 0.06
+    many_base: tuple[int, int] = (20, 25)
+    many_clusters: tuple[int, ...] = (5, 20, 80)
+    many_iterations: tuple[int, ...] = (2, 5, 25)
+    many_rows_per_id: tuple[int, ...] = (1, 4, 12)
+    pipeline_datasets: tuple[str, ...] = ()
+    pipeline_replicates: int = 2
+    pipeline_seconds: float = 0.5
 
     def __post_init__(self) -> None:
         for field, value in vars(self).items():
@@ -47,7 +64,8 @@ class Profile:
 
 def table_of_setting(field: str) -> str | None:
     """The one table that a field of `Profile` affects, or None if it affects several."""
-    return {"sweep": "sweep", "scaling": "scaling"}.get(field.partition("_")[0])
+    tables = {"sweep": "sweep", "scaling": "scaling", "many": "many_clusters", "pipeline": "pipelines"}
+    return tables.get(field.partition("_")[0])
 
 
 PROFILES = {
@@ -68,23 +86,36 @@ PROFILES = {
         scaling_rows=(3_000, 10_000, 30_000),
         scaling_features=(5, 25, 100),
         scaling_clusters=(2, 5, 20),
+        many_dataset="digits",
+        pipeline_datasets=("digits",),
     ),
     "paper": Profile(
         name="paper",
         datasets=("celltype", "covtype", "mnist", "postures", "botnet", "gaussian"),
         replicates=5,
         n_deletions=1_000,
-        refit_seconds=60.0,
-        defaults_seconds=30.0,
+        refit_seconds=3.0,
+        defaults_seconds=15.0,
         sweep_replicates=3,
         sweep_deletions=200,
-        sweep_seconds=5.0,
+        sweep_seconds=1.5,
         scaling_replicates=3,
         scaling_deletions=100,
-        scaling_seconds=2.0,
+        scaling_seconds=0.5,
         scaling_base=(30_000, 25, 5),
         scaling_rows=(10_000, 30_000, 100_000, 300_000, 1_000_000),
         scaling_features=(5, 25, 100, 300),
         scaling_clusters=(2, 5, 15, 40),
+        many_dataset="mnist",
+        many_replicates=3,
+        many_deletions=100,
+        many_seconds=1.5,
+        many_base=(100, 25),
+        many_clusters=(10, 30, 100, 300, 1_000),
+        many_iterations=(5, 10, 25, 100),
+        many_rows_per_id=(1, 10, 60, 300),
+        pipeline_datasets=("celltype", "covtype", "postures", "botnet", "gaussian"),
+        pipeline_replicates=3,
+        pipeline_seconds=3.0,
     ),
 }

@@ -44,7 +44,7 @@ class Source:
         if self.data is None:
             found = (Workload.of(datasets.load_dataset(name)) for name in self.names)
             return [replace(data, order=self.order) for data in found]
-        return [replace(Workload.of(self.table.dataset, self.dtype, self.table.notes), order=self.order)]
+        return [replace(Workload.of(self.table.dataset, self.dtype, self.table), order=self.order)]
 
     @property
     def own_table(self) -> dict[str, Any] | None:
@@ -52,7 +52,7 @@ class Source:
         if self.data is None:
             return None
         (data,) = self.workloads
-        record = self.options | {"file": data.title, "k": data.k, "notes": data.notes}
+        record = self.options | {"file": data.title, "k": data.k, "notes": self.table.notes}
         # As it will be read back, so that a tuple or a NumPy integer still matches on resuming.
         return json.loads(json.dumps(record, default=lambda value: np.asarray(value).tolist()))
 

@@ -12,6 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from .._resources import data_dir
+from . import _many_clusters
 from ._behaviour import fingerprints
 from ._experiments import generated
 from ._manifest import machine, profile_of, subject
@@ -235,6 +236,7 @@ class Study:
             finally:
                 release_distances()
                 generated.cache_clear()
+                _many_clusters.release()
 
 
 def _check_names(names: Sequence[str]) -> None:

@@ -11,8 +11,8 @@ Rows = dict[str, list[Row]]  # by table
 _RUN = "dataset kind n_rows method max_iter seed"
 _SCORES = "loss silhouette nmi"
 _COST = (
-    "n_deletions n_timed projected fit_seconds amortized_seconds median_seconds p99_seconds "
-    "unchanged updated refits"
+    "n_deletions n_timed projected fit_seconds amortized_seconds mean_seconds median_seconds "
+    "p99_seconds unchanged updated refits"
 )
 COLUMNS = {
     table: [*columns.split(), "warning", "error"]
@@ -21,7 +21,7 @@ COLUMNS = {
         "epsilon n_leaves digest notes",
         "quality": f"{_RUN} {_SCORES} n_iter converged",
         "convergence": f"{_RUN} parameter tol loss n_iter converged",
-        "deletion": f"{_RUN} {_COST} seeds_deleted rechecked n_iter",
+        "deletion": f"{_RUN} {_COST} seeds_deleted rechecked n_iter loss labels_seconds distances",
         "trajectory": f"{_RUN} n_deletions amortized_seconds projected",
         "quality_after": f"{_RUN} n_deletions {_SCORES}",
         "audit": f"{_RUN} shortcut refitted n_deletions n_requests centers_equal labels_equal exact "
@@ -29,14 +29,22 @@ COLUMNS = {
         "sweep": f"{_RUN} parameter value factor weight_leaves heuristic loss nmi {_COST} "
         "paper_amortized_seconds",
         "scaling": f"{_RUN} axis value n_features k {_COST}",
+        "lattice": f"{_RUN} epsilon n_steps n_deletions mean_shift step_rate predicted_retrains "
+        "observed_retrains",
+        "many_clusters": f"{_RUN} axis value k rows_per_id order n_features loss n_iter "
+        f"seeds_deleted {_COST}",
+        "pipelines": f"{_RUN} recovery_error loss {_COST}",
+        "columns": "dataset column used reason low high mean sd",
+        "clusters": "dataset method seed cluster size column centre sd",
     }.items()
 }
-EXPERIMENTS = tuple(COLUMNS)
+# The tables of every study. The others depend on its profile, its data and the release that measured it.
+EXPERIMENTS = tuple(COLUMNS)[: list(COLUMNS).index("lattice")]
 
 _TEXT = {"dataset", "title", "kind", "method", "class_sizes", "digest", "notes", "parameter", "axis"}
-_TEXT |= {"warning", "error"}
+_TEXT |= {"order", "column", "reason", "warning", "error"}
 _FLAGS = {"labelled", "converged", "projected", "shortcut", "weight_leaves", "heuristic"}
-_FLAGS |= {"centers_equal", "labels_equal", "exact", "refitted"}
+_FLAGS |= {"centers_equal", "labels_equal", "exact", "refitted", "used"}
 
 # A spreadsheet runs a cell that starts like a formula, and titles are users' file names.
 _NEEDS_APOSTROPHE = tuple("=+-@\t'")

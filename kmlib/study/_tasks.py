@@ -27,6 +27,7 @@ _NAMING_KEYS = (
     "weight_leaves",
     "axis",
     "value",
+    "order",
 )
 _CONNECT_SECONDS = 10
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..cluster import QKMeans
 from ._clock import (
     answer_request,
     better_blas_threads,
@@ -45,6 +46,7 @@ class Request:
     outcome: str
     deleted_seed: bool = False
     rechecked: int | None = None
+    n_iter: int | None = None  # noted when a request changed a stored step of Q-k-means
 
 
 @dataclass
@@ -57,6 +59,7 @@ class Run:
     always_refits: bool
     snapshots: dict[int, Snapshot]
     requests: list[Request] = field(default_factory=list)
+    labels_seconds: float = np.nan  # reading the labels after the last request
     priced: bool = False  # some times are charged, not measured
 
     def summary(self, n_deletions: int) -> dict[str, Any]:
@@ -72,6 +75,7 @@ class Run:
             "projected": self.priced or len(timed) < n_deletions,
             "fit_seconds": self.fit_seconds,
             "amortized_seconds": (self.fit_seconds + total) / n_deletions,
+            "mean_seconds": total / n_deletions,
             "median_seconds": np.median(seconds),
             "p99_seconds": np.quantile(seconds, 0.99),
             "unchanged": outcomes.count("unchanged"),
@@ -110,7 +114,8 @@ def _seed_ids(model: Any) -> list:
 def _timed_delete(model: Any, id_: Any, seed_ids: list) -> Request:
     outcome, seconds = timed(answer_request, model, id_)
     rechecked = None if outcome == "refit" else getattr(model, "n_rechecked_", None)
-    return Request(seconds, outcome, id_ in seed_ids, rechecked)
+    n_iter = model.n_iter_ if isinstance(model, QKMeans) and outcome != "unchanged" else None
+    return Request(seconds, outcome, id_ in seed_ids, rechecked, n_iter)
 
 
 def time_run(
@@ -119,20 +124,26 @@ def time_run(
     ids: list,
     *,
     allowed_seconds: float = inf,
+    at_least: int = 1,
     snapshots: Collection[int] = (),
 ) -> Run:
-    """Fit, then erase `ids` one at a time until they or the time allowed run out."""
+    """Fit, then erase `ids` one at a time until they run out, or the time does after `at_least` of them."""
     key = recipe.method, recipe.spec, data.key
     if key not in _blas_threads:
         _warm_up(data, recipe)
         _blas_threads[key] = _best_blas_threads(data, recipe, allowed_seconds)
     with blas_threads(_blas_threads[key]):
         settle()
-        return _time_run(data, recipe, ids, allowed_seconds, snapshots)
+        return _time_run(data, recipe, ids, allowed_seconds, at_least, snapshots)
 
 
 def _time_run(
-    data: Workload, recipe: Recipe, ids: list, allowed_seconds: float, snapshots: Collection[int]
+    data: Workload,
+    recipe: Recipe,
+    ids: list,
+    allowed_seconds: float,
+    at_least: int,
+    snapshots: Collection[int],
 ) -> Run:
     method = recipe.spec
     model, fit_seconds = timed_fit(data, recipe)
@@ -154,10 +165,12 @@ def _time_run(
         run.requests.append(request)
         if method.always_refits or count > 1:  # building the deletion state is not held against a run
             spent += request.seconds
-        out_of_time = spent >= allowed_seconds
-        if count in snapshots or (out_of_time and snapshots):
+        is_last = count == len(ids) or (spent >= allowed_seconds and count >= at_least)
+        if is_last and not method.always_refits:
+            run.labels_seconds = timed(getattr, last_step(model), "labels_")[1]
+        if count in snapshots or (is_last and snapshots):
             run.snapshots[count] = Snapshot.of(model)
-        if out_of_time:
+        if is_last:
             break
     return run
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..datasets import Dataset
+from ..datasets import Dataset, Table
 from ._requests import Order, stream
 
 _WEIGHTS = 2  # a stream of RandomState, apart from that of the requests
@@ -22,16 +22,16 @@ class Workload:
     X: np.ndarray = field(repr=False)
     y: np.ndarray | None = field(repr=False)
     ids: np.ndarray = field(repr=False)
-    notes: tuple[str, ...] = ()
+    table: Table | None = field(default=None, repr=False)  # of a user's data
     order: Order = "uniform"
     _streams: dict[int, list] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, dataset: Dataset, dtype: str = "float32", notes: tuple[str, ...] = ()) -> "Workload":
+    def of(cls, dataset: Dataset, dtype: str = "float32", table: Table | None = None) -> "Workload":
         ids = np.arange(len(dataset.X)) if dataset.ids is None else dataset.ids
         X = dataset.X.astype(dtype, copy=False)
         return cls(
-            dataset.name, dataset.title, dataset.kind, dataset.digest, dataset.k, X, dataset.y, ids, notes
+            dataset.name, dataset.title, dataset.kind, dataset.digest, dataset.k, X, dataset.y, ids, table
         )
 
     @property
@@ -54,6 +54,12 @@ class Workload:
     def weights(self, seed: int) -> np.ndarray:
         """A weight in (0, 1] for each row, which the row keeps when others are deleted."""
         return 1.0 - np.random.RandomState([seed, _WEIGHTS]).random_sample(len(self.X))
+
+    def rows_of(self, ids: list) -> list[np.ndarray]:
+        """The positions of each id's rows."""
+        order = np.argsort(self.ids, kind="stable")
+        starts, ends = (np.searchsorted(self.ids, ids, side, order) for side in ("left", "right"))
+        return [order[start:end] for start, end in zip(starts, ends, strict=True)]
 
     def without(self, erased: list) -> np.ndarray:
         """Mask of the rows that remain."""

@@ -5,6 +5,8 @@ import json
 import os
 import sys
 
+import nbformat
+import numpy as np
 import pytest
 from toy_project import contents, executions, write_notebook
 
@@ -23,6 +25,26 @@ def test_a_run_writes_executed_notebooks_and_the_page(run):
     assert executions(run) == ["first", "second"]
     page = (run / "report.html").read_text()
     assert page.index("About 00_first") < page.index("<pre>42</pre>") < page.rindex("About 01_second")
+
+
+def test_a_quick_run_also_writes_the_full_runs_page_from_the_committed_notebooks(run, checkout, tmp_path):
+    assert not (run / "full-report.html").exists()
+    for path in (checkout / "notebooks").glob("01_*"):
+        path.unlink()
+    committed = nbformat.read(run / "notebooks" / "00_first.ipynb", as_version=4)
+    committed.cells[-1].source = "'measured here'"
+    nbformat.write(committed, checkout / "notebooks" / "00_first.ipynb")
+
+    page = run_report("quick", tmp_path / "quick", progress=False)
+
+    assert "<pre>42</pre>" in page.with_name("full-report.html").read_text()
+    assert "<pre>42</pre>" not in page.read_text()
+
+
+def test_a_users_table_gets_its_own_page_alone(checkout, tmp_path):
+    page = run_report("quick", tmp_path / "own", data="people.csv", k=np.int64(3), progress=False)
+    assert executions(page.parent) == ["own"]
+    assert "people.csv" in page.read_text() and not page.with_name("full-report.html").exists()
 
 
 def test_a_finished_run_is_left_as_it_is(run):

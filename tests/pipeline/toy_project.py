@@ -55,6 +55,7 @@ def create(checkout):
     (checkout / "data" / "published.csv").write_text("mean\n1\n")
     write_notebook(checkout, "00_first", "draw('first')\n6 * 7")
     write_notebook(checkout, "01_second", "draw('second')")
+    write_notebook(checkout, "own_table", "draw('own')")
 
 
 def use(checkout, monkeypatch):

@@ -15,6 +15,7 @@ TINY = replace(
     replicates=1,
     n_deletions=12,
     refit_seconds=0.02,
+    defaults_seconds=60.0,
     sweep_replicates=1,
     sweep_deletions=3,
     scaling_replicates=1,
@@ -24,6 +25,14 @@ TINY = replace(
     scaling_features=(3,),
     scaling_clusters=(4,),
     silhouette_rows=300,
+    many_replicates=1,
+    many_deletions=3,
+    many_base=(6, 5),
+    many_clusters=(12,),
+    many_iterations=(2,),
+    many_rows_per_id=(4,),
+    pipeline_replicates=1,
+    pipeline_seconds=0.03,
 )
 UNTIMED = ("datasets", "quality", "convergence", "quality_after", "audit")
 
@@ -53,4 +62,7 @@ def files(folder):
 
 def assert_same_untimed_results(one, other, tables=UNTIMED):
     for table in tables:
-        pd.testing.assert_frame_equal(one.results(table), other.results(table), check_exact=True)
+        frames = [study.results(table) for study in (one, other)]
+        if table == "quality":  # the order of scikit-learn's sums depends on its threads
+            frames = [frame.query("method != 'sklearn_refit'") for frame in frames]
+        pd.testing.assert_frame_equal(*frames, check_exact=True)

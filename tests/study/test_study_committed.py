@@ -13,7 +13,7 @@ from kmlib.study import EXPERIMENTS, PROFILES, Study
 def test_the_committed_results_are_a_whole_run_of_the_paper_profile():
     study = Study()
     assert study.profile == PROFILES["paper"]
-    assert {*EXPERIMENTS} <= {*study.experiments}
+    assert study.experiments == (*EXPERIMENTS, "lattice", "many_clusters", "pipelines")
     for table in study.experiments:
         assert set(study.results(table)["error"]) == {""}
     audit = study.results("audit")
@@ -41,8 +41,11 @@ def test_measuring_again_finds_the_committed_values(tmp_path, table):
     again, committed = Study(part, tmp_path).results(table), Study().results(table)
     committed = committed[committed["dataset"].isin(part.datasets)]
     if table != "datasets":
-        # The mixture's bits hold only within one installation.
-        again, committed = (frame.query("seed == 0 and method != 'gmm'") for frame in (again, committed))
+        # The mixture's bits and scikit-learn's hold only within one installation.
+        again, committed = (
+            frame.query("seed == 0 and method not in ['gmm', 'sklearn_refit']")
+            for frame in (again, committed)
+        )
     assert len(again) >= 2
     again, committed = again.reset_index(drop=True), committed.reset_index(drop=True)
     if table == "quality":  # summed in float32 by BLAS, which differs between processors

@@ -35,9 +35,10 @@ def one(frame, query):
     return row
 
 
-@pytest.mark.parametrize("table", EXPERIMENTS)
-def test_every_run_succeeds_and_every_column_is_filled_and_documented(measured, table):
-    frame = measured.results(table)
+@pytest.mark.parametrize("table", COLUMNS)
+def test_every_run_succeeds_and_every_column_is_filled_and_documented(measured, tmp_path, table):
+    own = Study(TINY, tmp_path, data=write_table(tmp_path / "t.csv"), k=3)
+    frame = (own if table in ("columns", "clusters") else measured).results(table)
     assert list(frame) == COLUMNS[table]
     assert set(frame["error"]) == {""}
     assert frame.notna().any().all()
@@ -57,19 +58,28 @@ def test_the_paper_profile_plans_the_full_protocol():
 
 def test_quality_is_that_of_a_plain_fit(measured, digits):
     quality = measured.results("quality")
-    assert set(quality["method"]) == {"kmeans", "weighted", "bisecting", "gmm", "qkmeans", "dckmeans"}
+    assert set(quality["method"]) == {
+        "kmeans",
+        "weighted",
+        "bisecting",
+        "gmm",
+        "qkmeans",
+        "dckmeans",
+        "kmeans_default",
+        "sklearn_refit",
+    }
     assert quality[["loss", "silhouette", "nmi"]].notna().all().all()
     model = KMeans(10, max_iter=20, random_state=0).fit(digits.X)
     row = one(quality, "method == 'kmeans' and max_iter == 20")
     assert row.loss == pytest.approx(direct_loss(digits.X, model), rel=1e-12)
     assert row.nmi == pytest.approx(normalized_mutual_info_score(digits.y, model.labels_))
     assert row.loss != one(quality, "method == 'weighted'").loss
-    assert one(quality, "max_iter == 300").converged
+    assert one(quality, "method == 'kmeans' and max_iter == 300").converged
 
 
 def test_convergence_falls_to_the_converged_baseline(measured):
     convergence = measured.results("convergence")
-    converged = one(measured.results("quality"), "max_iter == 300")
+    converged = one(measured.results("quality"), "method == 'kmeans' and max_iter == 300")
     for parameter in ("max_iter", "tol"):
         curve = convergence[convergence["parameter"] == parameter]
         assert curve["loss"].is_monotonic_decreasing and curve["n_iter"].is_monotonic_increasing
@@ -189,7 +199,7 @@ def test_an_unscaled_table_stays_in_float64_and_records_the_warning(tmp_path):
     study = Study(TINY, tmp_path, data=path, label="group", scale="none")
     quality = study.results("quality")
     assert study.manifest["dtype"] == "float64"
-    assert one(quality, "max_iter == 300").nmi == pytest.approx(1)
+    assert one(quality, "method == 'kmeans' and max_iter == 300").nmi == pytest.approx(1)
     assert "epsilon" in one(quality, "method == 'qkmeans'").warning
 
 

@@ -47,7 +47,9 @@ def test_a_change_of_behaviour_makes_its_tables_stale_and_measuring_again_mends_
 def test_measuring_again_takes_along_the_tables_that_share_runs(folder, monkeypatch):
     monkeypatch.setattr(Study, "_run", lambda *arguments, **options: None)
     changed = Study(TINY, folder).measure_again("trajectory")
-    assert {"deletion", "quality", "quality_after", "audit"} < set(changed) and "sweep" not in changed
+    assert {"deletion", "quality", "quality_after", "audit", "lattice"} < set(
+        changed
+    ) and "sweep" not in changed
 
 
 def test_measuring_again_refuses_settings_that_other_tables_depend_on(folder):
