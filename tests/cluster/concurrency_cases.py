@@ -56,6 +56,8 @@ def the_host_keeps_its_choices():
 
 
 def threads_at_once():
+    from kmlib.sklearn import KMeans
+
     shared = fitted()
     labels = shared.predict(X)
 
@@ -64,7 +66,11 @@ def threads_at_once():
         for row in range(10):
             assert (shared.predict(X) == labels).all()
             own.delete(row)
-        return own.cluster_centers_.tobytes()
+        many = KMeans(100, max_iter=4, random_state=0).fit(
+            X, ids=np.arange(len(X))
+        )  # which has other kernels
+        many.delete([0, many.seed_ids_[-1]])
+        return own.cluster_centers_.tobytes(), many.labels_.tobytes()
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(work, range(4))) == {work(None)}

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from cluster_support import ESTIMATORS, blobs, quietly
 
+import kmlib.sklearn
 from kmlib import GaussianMixture, KMeans, load
 from kmlib.cluster._storage import _file
 
@@ -34,25 +35,24 @@ def unsealed(content):
     return json.loads(content[20:end]), content[end + -end % 64 : -32]
 
 
-def with_header(header, payload):
+def with_header(header, payload, version=1):
     text = json.dumps(header).encode()
-    return sealed(text, bytes(-(20 + len(text)) % 64) + payload)
+    return sealed(text, bytes(-(20 + len(text)) % 64) + payload, version)
 
 
 def use(model, path):
     """All that a user could ask of a model."""
-    fitted = [name for name in dir(type(model)) if name.endswith("_") and not name.startswith("_")]
-    values = {name: getattr(model, name) for name in fitted}
-    centres = values["cluster_centers_"]
-    assert np.isfinite(centres).all() and 0 <= values["labels_"].min() <= values["labels_"].max() < len(
-        centres
-    )
+    last = model.steps[-1][1] if hasattr(model, "steps") else model
+    fitted = [name for name in dir(type(last)) if name.endswith("_") and not name.startswith("_")]
+    values = {name: getattr(last, name) for name in fitted}
+    centres, labels = values["cluster_centers_"], values["labels_"]
+    assert np.isfinite(centres).all() and 0 <= labels.min() <= labels.max() < len(centres)
     with quietly():
         assert model.predict(np.zeros((2, centres.shape[1]), centres.dtype)).shape == (2,)
     model.save(path, force=True)
     load(path)
-    if not model._state.ambiguity:
-        model.delete(values["ids_"][-1])
+    if not last._state.ambiguity:
+        model.delete(model.ids_[-1])
         assert model.verify()
 
 
@@ -140,25 +140,34 @@ def mutate_tree(tree, rng):
         tree[key] = copy.deepcopy(rng.choice(ODD_VALUES))
 
 
-def write_mutant(name, rng, path):
-    header, arrays = parts(name)
+def write_mutant(original, rng, path):
+    header, arrays, version, _ = _file.read(original)
     if rng.random() < 0.5:
-        header, payload = unsealed(FILES[name].read_bytes())
+        header, payload = unsealed(original.read_bytes())
         mutate_tree(header, rng)
-        path.write_bytes(with_header(header, payload))
+        path.write_bytes(with_header(header, payload, version))
         return
     part = rng.choice(sorted(arrays))
     with np.errstate(all="ignore"):
-        arrays[part] = mutate_array(arrays[part], rng)
-    path.write_bytes(b"".join(map(bytes, _file._pieces(header, arrays, 1))))
-    path.write_bytes(path.read_bytes() + hashlib.sha256(path.read_bytes()).digest())
+        arrays[part] = mutate_array(arrays[part].copy(), rng)
+    body = b"".join(map(bytes, _file._pieces(header, arrays, version)))
+    path.write_bytes(body + hashlib.sha256(body).digest())
 
 
-@pytest.mark.parametrize("name", FILES)
+def version_2_file(name, path):
+    model = kmlib.sklearn.KMeans(3, n_init=2, random_state=0)
+    if name == "pipeline":
+        model = kmlib.sklearn.make_pipeline(kmlib.sklearn.StableScaler(), model)
+    model.fit(blobs(30), ids=[f"p{row}" for row in range(30)]).save(path)
+    return path
+
+
+@pytest.mark.parametrize("name", [*FILES, "swapped", "pipeline"])
 def test_seeded_mutations(name, tmp_path, n_mutants=150):
+    original = FILES.get(name) or version_2_file(name, tmp_path / "original")
     rng, path, n_loaded = random.Random(name), tmp_path / "mutant", 0
     for _ in range(n_mutants):
-        write_mutant(name, rng, path)
+        write_mutant(original, rng, path)
         try:
             model = load(path)
         except ValueError:

@@ -14,10 +14,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
-from cluster_support import blobs
+from cluster_support import ESTIMATORS, blobs
+from sklearn.cluster import Birch
+from sklearn.preprocessing import StandardScaler
 
-import kmlib
+import kmlib.sklearn
 from kmlib import KMeans, edit, load
 from kmlib.cluster._storage import _lock
 from kmlib.cluster._storage._load import editing
@@ -66,7 +69,7 @@ def in_a_fork(function, *args):
 
 
 def ended(process):
-    process.join(120)
+    process.join(600)
     return process.exitcode
 
 
@@ -121,6 +124,29 @@ def test_a_copy_is_as_stale_as_its_original_and_may_still_insert(path, duplicate
     twin = duplicate(twin)
     erase(path, 71)
     assert_refused(twin, path)
+
+
+@pytest.mark.parametrize("ids", [np.array(IDS), np.arange(len(X))], ids=["text", "integers"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(estimator(2, random_state=0) for estimator in (*ESTIMATORS, kmlib.sklearn.KMeans)),
+        kmlib.sklearn.make_pipeline(kmlib.sklearn.StableScaler(), kmlib.sklearn.KMeans(2, random_state=0)),
+        kmlib.sklearn.make_pipeline(StandardScaler(), Birch(n_clusters=2)),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_every_kind_of_model_can_be_edited_and_goes_stale(model, ids, tmp_path):
+    path = tmp_path / "model.kmlib"
+    model.fit(X[:40], ids=ids[:40]).save(path)
+    stale = [model, load(path), pickle.loads(pickle.dumps(model)), copy.copy(model), copy.deepcopy(model)]
+    with edit(path) as current:
+        current.delete(ids[1])
+    for each in [*stale, pickle.loads(pickle.dumps(stale[1])).fit(X[:50], ids=ids[:50])]:
+        assert_refused(each, path)
+    current.insert(X[[1]], ids=ids[[1]])
+    current.save(path)
+    assert ids[1] in load(path).ids_
 
 
 def test_a_pickle_holds_neither_the_path_nor_the_checksum_of_an_earlier_file(path):

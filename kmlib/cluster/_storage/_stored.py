@@ -65,7 +65,7 @@ class Stored:
 
     @classmethod
     def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays) -> Self:
-        """A new model from a snapshot that may be hostile, so everything is checked. Nothing is fitted."""
+        """A new model from a snapshot that may be hostile, so everything is checked."""
         raise NotImplementedError
 
     def _snapshot(self) -> tuple[dict[str, Any], Arrays]:
