@@ -48,7 +48,9 @@ def pipelines():
             "dataset": dataset,
             "method": method,
             "seed": seed,
-            "n_timed": 100,
+            "n_timed": 10 if row["refits"] == 100 else 100,  # a way that always refits counts every request
+            "unchanged": 0,
+            "updated": 100 - row["refits"],
             "projected": method == "sklearn_pipeline_refit",
         }
 
@@ -75,7 +77,7 @@ def test_many_clusters_follow_the_measurements(study):
     assert "64 principal components" in table.note and "100 clusters, 25 iterations" in table.note
     assert "between 1.25× and 100×" in plot.title
     assert list(plot.axes[0].containers[-1].lines[0].get_ydata()) == pytest.approx([1, 50])
-    assert "smallest with 60 rows a person, at 1.25×" in finding.markdown
+    assert "smallest with 60 rows per person, at 1.25×" in finding.markdown
     assert "100× with 10 clusters and 2.00× with 1,000 clusters" in finding.markdown
 
 
@@ -91,6 +93,7 @@ def test_pipelines_follow_the_measurements(study):
     plot, table, finding = exhibits(study, "pipelines")
 
     assert table.rows[3][1:] == ["kmlib with StableScaler", "10.0", "60.0×†", "2.0%", "10.50", "1.250"]
+    assert table.rows[0][4] == "100.0%"
     assert len(table.rows) == 8  # MNIST was not measured
     assert "between 30.0× on Gaussian (synthetic) and 60.0× on Celltype" in plot.title
     assert list(plot.axes[0].lines[-1].get_xdata()) == pytest.approx([10, 20])

@@ -13,12 +13,17 @@ from .._render._text import Text, bullets, count, listing
 from ._cells import marked
 from ._marks import HOLLOW, RANGE, curve
 
-_AXES = {"k": "Clusters", "max_iter": "Limit on iterations", "rows_per_id": "Rows a person", "order": "Order"}
-_ORDERS = {
-    "uniform": "random rows",
-    "outliers": "farthest rows first",
-    "cluster": "one cluster first",
-    "seeds": "always a seed",
+_AXES = {
+    "k": "Clusters",
+    "max_iter": "Limit on iterations",
+    "rows_per_id": "Rows per person",
+    "order": "Order of requests",
+}
+_ORDERS = {  # as a label, and in a sentence
+    "uniform": ("random", "requests in random order"),
+    "outliers": ("farthest first", "the farthest rows erased first"),
+    "cluster": ("by cluster", "one cluster erased first"),
+    "seeds": ("seeds only", "a seed in every request"),
 }
 _REPLAY, _OURS, _THEIRS = "kmeans", "kmeans_refit", "sklearn_plain_refit"
 _DRAWN_AS = {_THEIRS: "sklearn_refit", _OURS: _OURS, _REPLAY: _REPLAY}
@@ -30,12 +35,12 @@ class _Case:
 
     def __init__(self, axis: str, setting: Any, runs: pd.DataFrame) -> None:
         self.axis, self.runs = axis, runs
-        self.setting = _ORDERS.get(setting, setting) if axis == "order" else f"{int(setting):,}"
         if axis == "order":
-            self.phrase = self.setting
+            self.setting, self.phrase = _ORDERS[setting]
         else:
+            self.setting = f"{int(setting):,}"
             self.phrase = count(setting, {"k": "cluster", "max_iter": "iteration"}.get(axis, "row"))
-            self.phrase += " a person" if axis == "rows_per_id" else ""
+            self.phrase += " per person" if axis == "rows_per_id" else ""
 
     def values(self, method: str, column: str) -> pd.Series:
         """One value for each replicate, NaN where this method's run failed."""
@@ -159,7 +164,7 @@ def many_clusters_finding(report: Report) -> Text:
         if not timed:
             return ""
         if slower := dict.fromkeys(case.phrase for case in timed if case.speedup(over).value <= 1):
-            return f"Replay is no faster than {refit} with {listing(slower)}."
+            return f"Replay is no faster than {refit} with {', or with '.join(slower)}."
         worst = min(timed, key=lambda case: case.speedup(over).value)
         return (
             f"Replay is faster than {refit} in every case. Its lead is smallest with {worst.phrase}, "

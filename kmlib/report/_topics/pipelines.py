@@ -59,9 +59,9 @@ def pipelines_plot(report: Report) -> Figure | Text:
     figure = Figure(
         "pipelines",
         f"With StableScaler, the speed-up over refitting scikit-learn's pipeline is {speedups}",
-        ["What a request costs", "What is left of the erased row"],
+        ["What a request costs", "How far the trick misses the erased row"],
         height=1.3 + 0.6 * len(datasets),
-        note=f"{_RECOVERY} The refits' times are projected. {RANGE}",
+        note=f"{_RECOVERY} Slow ways' times are projected. {RANGE}",
     )
     measures = [("amortized_seconds", 1000, "Amortized time (ms)"), ("recovery_error", 1, "Recovery error")]
     for axes, (column, unit, label) in zip(figure.axes, measures, strict=True):
@@ -100,12 +100,20 @@ def pipelines_table(report: Report) -> Table | Text:
             _WAYS[method].name,
             marked(figures(1000 * of("amortized_seconds").mean()), projected),
             marked(times(speedup.value), projected or of("projected", _REFIT).sum() > 0),
-            percent((of("refits") / of("n_timed")).mean()),
+            percent((of("refits") / (of("unchanged") + of("updated") + of("refits"))).mean()),
             figures(of("loss").mean(), 4),
             _error(of("recovery_error").mean()),
         ]
 
-    header = ["Data set", "Way", "Amortized ms", "Speed-up", "Requests refitted", "Loss", "Recovery error"]
+    header = [
+        "Data set",
+        "Way to erase",
+        "Amortized ms",
+        "Speed-up",
+        "Requests refitted",
+        "Loss",
+        "Recovery error",
+    ]
     rows = [row(dataset, method) for dataset in datasets for method in _WAYS]
     note = f"Means over the replicates. Every loss is in the units of StandardScaler. {_RECOVERY}"
     return report.keep(Table("pipelines", "Four ways to erase a row behind a scaler.", header, rows, note))
