@@ -13,7 +13,7 @@ from ..cluster._storage._stored import Arrays, prefixed, restore, unprefixed
 from ._chain import Chain
 from ._recipe import Recipe
 from ._stable_chain import StableChain, chain_for
-from ._step_format import check_class, decode, encode
+from ._step_format import check_class, decode, encode, output_of, set_output
 from ._store import Store
 from ._table import Table
 from ._table_format import decode_table, encode_table
@@ -46,7 +46,8 @@ def encode_chain(chain: Chain) -> tuple[dict[str, Any], Arrays]:
         ids = {"given": recipe.has_ids, "column": encode(recipe.id_column)}
     except ValueError as error:
         raise ValueError(f"Cannot save this pipeline: {error}. {_INSTEAD}") from None
-    return {"steps": steps, "last": last, "table": table, "ids": ids}, rows | prefixed("last.", arrays)
+    header = {"steps": steps, "last": last, "last_output": output_of(chain.last), "table": table, "ids": ids}
+    return header, rows | prefixed("last.", arrays)
 
 
 def decode_chain(header: dict[str, Any], arrays: Arrays) -> Chain:
@@ -77,6 +78,7 @@ def _decoded(header: dict[str, Any], arrays: Arrays) -> Chain:
         chain.fit_last(X)
     else:
         chain.adopt(_restored(header["last"], unprefixed("last.", arrays), X, table, steps[-1][0]))
+        set_output(chain.last, header["last_output"])
         steps[-1] = (steps[-1][0], clone(chain.last))
     del X
     chain.store.table = table._replace(values=table.values.copy())  # the file's memory holds every id

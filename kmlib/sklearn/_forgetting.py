@@ -17,7 +17,7 @@ from ..cluster._state import exclusive
 from ._arguments import HOW_TO_GIVE_IDS, by_step, ids_for_request, split_params
 from ._chain import Chain, Request
 from ._holding import Holding
-from ._mirrors import leaves
+from ._mirrors import Mirror, leaves
 from ._recipe import has_code, is_active
 from ._stable_chain import StableChain, chain_for, has_stable_steps
 from ._store import NO_ROWS
@@ -60,11 +60,9 @@ class Forgetting:
     def _has_fitted_steps(self) -> bool:
         """False once a step has been replaced. One that was fitted from outside is taken back."""
         state = self._current()
-        shown = list(leaves([step for _, step in self.steps]))
-        same = len(shown) == len(state.mirrors) and len(self.steps) == len(state.chain.recipe.steps)
-        if not same or any(step is not m.shown for step, m in zip(shown, state.mirrors, strict=True)):
+        if not state.is_mirrored_by(self.steps):
             return False
-        if not all(mirror.is_true() for mirror in state.mirrors):
+        if not all(map(Mirror.is_true, state.mirrors)):
             self._take_back(state)
         return True
 

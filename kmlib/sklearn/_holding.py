@@ -7,7 +7,7 @@ from typing import Any
 
 from ..cluster._state import _STATES
 from ._chain import Chain, Plan, Request
-from ._mirrors import Mirror, leaves
+from ._mirrors import Mirror, branches, leaves
 from ._recipe import Recipe
 from ._stable_chain import chain_for
 from ._table import Table
@@ -32,7 +32,14 @@ class Holding:
 
     def mirror(self, steps: list) -> None:
         self.mirrors = [Mirror(step) for step in leaves([step for _, step in steps])]
+        self._steps, self._branches = list(steps), list(branches(steps))
         self.show()
+
+    def is_mirrored_by(self, steps: list) -> bool:
+        """Whether these are still the same step objects, at every depth."""
+        return list(steps) == self._steps and all(
+            list(getattr(holder, name)) == parts for holder, name, parts in self._branches
+        )
 
     def show(self, everything: bool = False) -> None:
         for mirror, source in zip(self.mirrors, leaves(self.chain.steps), strict=True):
@@ -64,13 +71,16 @@ class Holding:
                 except Exception:
                     self.repair = None  # the last step has undone its part, and nothing else has begun
                     raise
-        except BaseException:
+        except BaseException as error:
             old.store.unstage()
+            if self.repair is None:
+                error.add_note("The pipeline is as it was before this request.")
             raise
         if plan.chain.store is old.store:
             plan.chain.commit(request.gone, plan.staged)
         self.chain = plan.chain
-        self.show()
+        if self.chain.transformers is not old.transformers or self.chain.last is not old.last:
+            self.show()
         self.repair = None
         return outcome
 

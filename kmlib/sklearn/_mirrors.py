@@ -5,6 +5,7 @@ fail without a trace, so the pipeline fits copies, and then gives the caller's o
 """
 
 from collections.abc import Iterator
+from operator import is_
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
@@ -13,17 +14,28 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from ._recipe import is_active, is_familiar
 
 _SETTINGS = ("_sklearn_output_config", "_metadata_request", "_skl_callbacks")
-_ABSENT = object()
+
+
+def _parts(step: Any) -> str | None:
+    """The attribute in which a step lists others that it fits in place."""
+    return "steps" if isinstance(step, Pipeline) else "transformer_list" if isinstance(step, FeatureUnion) else None
 
 
 def leaves(steps: Any) -> Iterator[Any]:
     """The objects that scikit-learn would fit in place."""
     for step in steps:
-        if isinstance(step, (Pipeline, FeatureUnion)):
-            parts = step.steps if isinstance(step, Pipeline) else step.transformer_list
-            yield from leaves([part for _, part in parts])
+        if name := _parts(step):
+            yield from leaves([part for _, part in getattr(step, name)])
         elif is_active(step) and not isinstance(step, FrozenEstimator):
             yield step
+
+
+def branches(steps: list) -> Iterator[tuple[Any, str, list]]:
+    """Each nested holder of steps, with the name and a copy of its list of them."""
+    for _, step in steps:
+        if name := _parts(step):
+            yield step, name, list(getattr(step, name))
+            yield from branches(getattr(step, name))
 
 
 class Mirror:
@@ -49,5 +61,4 @@ class Mirror:
 
     def is_true(self) -> bool:
         """False once somebody else has fitted the shown object."""
-        attributes = vars(self.shown)
-        return all(attributes.get(name, _ABSENT) is value for name, value in self.fitted.items())
+        return all(map(is_, map(vars(self.shown).get, self.fitted), self.fitted.values()))

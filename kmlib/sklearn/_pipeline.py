@@ -139,6 +139,9 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         state, recipe = Holding(chain), chain.recipe
         with self._turn(), state.lock:
             self.steps = list(self.steps)
+            for _, step in self.steps:
+                if isinstance(step, Pipeline):  # which this fit has replaced
+                    step._as_in_scikit_learn()
             vars(self).update(_state=state, _reading=Reading(recipe.id_column, recipe.gap))
             state.mirror(self.steps)
 

@@ -77,6 +77,18 @@ def _check_params(params: dict[str, Any]) -> None:
         raise ValueError("a file allows no step that reads other files")
 
 
+def output_of(step: Any) -> str:
+    return getattr(step, "_sklearn_output_config", {}).get("transform", "default")
+
+
+def set_output(step: Any, output: Any) -> None:
+    """For this step alone, unlike a ColumnTransformer's own method."""
+    if output not in ("default", "pandas", "polars"):
+        raise ValueError("it names an unknown kind of output")
+    if output != "default":
+        step._sklearn_output_config = {"transform": output}
+
+
 def _encode_step(step: Any) -> dict[str, Any]:
     kind, defaults = check_class(step), inspect.signature(type(step)).parameters
     params = {}
@@ -90,7 +102,7 @@ def _encode_step(step: Any) -> dict[str, Any]:
             ):
                 del params[name]
     _check_params(step.get_params(deep=False))
-    output = getattr(step, "_sklearn_output_config", {}).get("transform", "default")
+    output = output_of(step)
     return {"class": kind, "params": params} | ({} if output == "default" else {"output": output})
 
 
@@ -137,7 +149,7 @@ def _decode_step(entry: dict[str, Any]) -> Any:
     _check_params(params)
     step = _imported(entry["class"])(**params)
     if "output" in entry:
-        step._sklearn_output_config = {"transform": entry["output"]}
+        set_output(step, entry["output"])
     return step
 
 

@@ -63,7 +63,7 @@ class Store:
 
     def unstage(self) -> None:
         if self.size < len(self.alive):
-            self._wipe(np.arange(self.size, len(self.alive)))
+            self._wipe(slice(self.size, None))
 
     def _grow(self, capacity: int) -> None:
         def longer(array: np.ndarray) -> np.ndarray:
@@ -78,24 +78,24 @@ class Store:
 
     def commit(self, gone: np.ndarray, staged: np.ndarray) -> None:
         """One assignment makes the change, so an interrupt leaves `remaining` as before or as after."""
+        where = int(gone[0]) if len(gone) == 1 else gone  # a plain index is several times faster
         if len(staged):
             self.alive[np.concatenate([gone, staged])] = np.arange(-len(gone), len(staged)) >= 0
         else:
-            self.alive[gone] = False
+            self.alive[where] = False
         if self._index is not None:
             for row in gone.tolist():
                 self._index[0].pop(self.table.ids[row], None)
                 self._index[1].pop(row, None)
             if len(staged):
                 _enter(self._index, self.table.ids[staged].tolist(), staged.tolist())
-        self._wipe(gone)
+        self._wipe(where)
         self.size += len(staged)
         self.n_alive += len(staged) - len(gone)
         if self.size > 2 * self.n_alive:
             vars(self).update(vars(Store(self.remaining())))
 
-    def _wipe(self, rows: np.ndarray) -> None:
-        where = rows[0] if len(rows) == 1 else rows
+    def _wipe(self, where: Any) -> None:
         self.table.values[where] = self.table.ids[where] = 0
         for weights in self.table.extras.values():
             weights[where] = 0

@@ -142,15 +142,17 @@ def read_table(
             pd.DataFrame(X, dtype=object if form == "array" and X.dtype == object else None),
         )
         for j, (_, column) in enumerate(frame.items()):
-            columns[j] = column.astype("Float64") if numeric and _is_boolean(column) else column
+            columns[j] = _as_numbers(column) if numeric else column
     declared = dict(enumerate(dtypes)) if keep_dtypes and form != "sparse" else {}
     declared = {j: dtype for j, dtype in declared.items() if dtype != real and _is_restorable(dtype)}
     table = Table(form, names, values, {}, declared, ids, extras)
     return table._holding(columns, {}) if columns or extras else table
 
 
-def _is_boolean(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column) == "boolean"
+def _as_numbers(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "O":
+        return column.astype(object).map(lambda item: int(item) if isinstance(item, (bool, np.bool_)) else item)
+    return column.astype("Float64") if column.dtype.kind == "b" else column
 
 
 def _is_restorable(dtype: Any) -> bool:

@@ -16,6 +16,7 @@ from pipeline_support import (
     people,
     stable_pipeline,
 )
+from scipy import sparse
 from sklearn import cluster, mixture
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -91,7 +92,7 @@ def test_mixed_requests_equal_an_independent_fit(case, tmp_path):
     "last",
     [
         kmlib.KMeans(3, random_state=0),
-        kmlib.QKMeans(3, random_state=0),
+        kmlib.QKMeans(3, epsilon=0.1, random_state=0),
         kmlib.DCKMeans(3, random_state=0),
         kmlib.BisectingKMeans(3, random_state=0),
         kmlib.GaussianMixture(3, random_state=0),
@@ -201,8 +202,6 @@ def test_documents_lose_their_words():
 
 
 def test_sparse_rows():
-    from scipy import sparse
-
     X = sparse.random(30, 6, 0.5, "csr", random_state=0)
     build = lambda: make_pipeline(StandardScaler(with_mean=False), k_means())  # noqa: E731
     model = build().fit(X[:28], ids=np.arange(28))
