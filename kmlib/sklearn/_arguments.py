@@ -22,8 +22,10 @@ def _index_name(X: Any) -> Any:
 
 
 def without_column(X: Any, name: Any) -> Any:
-    has_it = name is not None and isinstance(X, pd.DataFrame) and name in X.columns
-    return X.drop(columns=name) if has_it else X
+    if name is not None and isinstance(X, pd.DataFrame) and name in X.columns:
+        X = X.copy(deep=False)  # `drop` takes several times as long
+        del X[name]
+    return X
 
 
 class Reading(NamedTuple):

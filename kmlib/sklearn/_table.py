@@ -117,6 +117,9 @@ def read_table(
 ) -> Table:
     """Copy the result of `as_rows`. New rows must be `like` the held ones; `numeric` reads True as 1."""
     names = None
+    usual = type(X) is np.ndarray and X.dtype.kind == "f" and not (extras or keep_dtypes)
+    if usual and like is not None and X.shape[1:] == like.values.shape[1:]:  # spared the general checks
+        return Table("array", None, _floats(X, like.values.dtype), {}, {}, ids, {})
     if sparse.issparse(X) and like is not None and like.form != "sparse":
         X = X.toarray()
     if isinstance(X, pd.DataFrame):
