@@ -1,6 +1,5 @@
 """Fitted steps with the rows that they were fitted to. This kind suits any steps, and refits on a request."""
 
-import warnings
 from contextlib import nullcontext
 from functools import cache
 from typing import Any, NamedTuple
@@ -114,15 +113,23 @@ class Chain:
         """A plan that copies no table, if there is one."""
         return None
 
-    def plan_last(self, old: "Chain", request: Request, X: Any, rows: np.ndarray) -> Plan:
-        """Keep the old last step if X, made of these `rows`, leaves its other rows alone; else refit."""
-        kept = np.flatnonzero(~np.isin(old.store.members(), request.gone))
-        if not len(kept) or not old.holds(X, kept):
-            self.refit_last(old, X, rows)
-            return Plan(self)
-        self.last = old.last
-        added = np.arange(len(kept), len(rows))
-        return Plan(self, _safe_indexing(X, added) if len(added) else None)
+    def staying(self, request: Request) -> np.ndarray:
+        """The places, among the present rows, of those that a request leaves."""
+        members = self.store.members()
+        return np.delete(np.arange(len(members)), members.searchsorted(request.gone))
+
+    def plan_after(self, old: "Chain", request: Request) -> Plan:
+        """Fit to the rows that a request leaves. The old last step is kept if its other rows stand."""
+        X, kept = self.fit_transformers(), old.staying(request)
+        if len(kept) and old.holds(X, kept):
+            self.last, added = old.last, np.arange(len(kept), self.store.size)
+            return Plan(self, _safe_indexing(X, added) if len(added) else None)
+        if isinstance(old.last, Deletable):  # to spare memory, it keeps just its result, as after loading
+            with old.last._state.lock:
+                state = old.last._current()
+                state.fit = Fit(state.fit.summary())
+        self.fit_last(X)
+        return Plan(self)
 
     def commit(self, gone: np.ndarray, staged: np.ndarray) -> None:
         self.store.commit(gone, staged)
@@ -142,14 +149,6 @@ class Chain:
             np.array_equal(values[places[block], : matrix.shape[1]].view(bits), matrix[block].view(bits))
             for block in blocks
         )
-
-    def refit_last(self, old: "Chain", X: Any, rows: np.ndarray) -> None:
-        if isinstance(old.last, Deletable):  # to spare memory, it keeps just its result, as after loading
-            with old.last._state.lock:
-                state = old.last._current()
-                state.fit = Fit(state.fit.summary())
-        with warnings.catch_warnings(action="ignore"):  # a warning may be set to raise, and stop an erasure
-            self.fit_last(X, rows)
 
     def ask_last(self, request: Request, added: Any) -> Any:
         """Make the request to the last step, whose rows it changes in no other way. Returns the outcome."""

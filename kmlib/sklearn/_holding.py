@@ -90,5 +90,5 @@ class Holding:
             return plan
         table = old.store.remaining(request.gone)
         chain = chain_for(old.recipe, table if request.new is None else table.joined(request.new))
-        with warnings.catch_warnings(action="ignore"):
-            return chain.plan_last(old, request, chain.fit_transformers(), chain.store.members())
+        with warnings.catch_warnings(action="ignore"):  # a warning may be set to raise, and stop an erasure
+            return chain.plan_after(old, request)

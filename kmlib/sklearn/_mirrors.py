@@ -18,7 +18,13 @@ _SETTINGS = ("_sklearn_output_config", "_metadata_request", "_skl_callbacks")
 
 def _parts(step: Any) -> str | None:
     """The attribute in which a step lists others that it fits in place."""
-    return "steps" if isinstance(step, Pipeline) else "transformer_list" if isinstance(step, FeatureUnion) else None
+    return (
+        "steps"
+        if isinstance(step, Pipeline)
+        else "transformer_list"
+        if isinstance(step, FeatureUnion)
+        else None
+    )
 
 
 def leaves(steps: Any) -> Iterator[Any]:

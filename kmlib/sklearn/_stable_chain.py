@@ -11,13 +11,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib.mixins import NDArrayOperatorsMixin
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
 from ..cluster._base import Deletable
+from ..cluster._data._ids import codes_of
+from ..cluster._data._points import NO_WEIGHTS
+from ..cluster._data._rows import Rows
+from ..cluster._state import Fit, State
 from ._chain import Chain, Plan, Request
+from ._imputing import PutOff, statistics
 from ._recipe import Recipe, is_active
 from ._rounding import Tally, scaled
 from ._scaler import StableScaler
@@ -52,44 +56,6 @@ def chain_for(recipe: Recipe, table: Table) -> Chain:
     return Chain(recipe, Store(table))
 
 
-def _statistics(imputer: SimpleImputer, table: Table, rows: np.ndarray, columns: Any) -> np.ndarray:
-    """What the imputer would learn from these rows, for these columns."""
-    if imputer.strategy == "median":  # its own way sorts several copies of the table
-        values = (table.values[rows, j] for j in np.arange(table.values.shape[1])[columns])
-        return np.array([np.median(column[~np.isnan(column)]) for column in values], table.values.dtype)
-    return clone(imputer).fit(table.take(rows).presented()).statistics_[columns]
-
-
-class _PutOff(NDArrayOperatorsMixin):
-    """Stands in for an imputer's `statistics_`, which need a pass over the rows, until they are read."""
-
-    def __init__(self, imputer: SimpleImputer, store: Store) -> None:
-        self._imputer, self._store = imputer, store
-        self.known: np.ndarray | None = None
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        if self.known is None:
-            self.known = _statistics(self._imputer, self._store.table, self._store.members(), slice(None))
-        return np.array(self.known, dtype)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(np.asarray(self), name)
-
-    def __getitem__(self, where: Any) -> Any:
-        return np.asarray(self)[where]
-
-    def __len__(self) -> int:
-        return self._store.table.values.shape[1]
-
-    def __reduce__(self) -> Any:
-        return np.asarray(self).__reduce__()
-
-    def __repr__(self) -> str:
-        return repr(np.asarray(self))
-
-
 class StableChain(Chain):
     def __init__(self, recipe: Recipe, store: Store, gappy: np.ndarray) -> None:
         super().__init__(recipe, store)
@@ -97,7 +63,7 @@ class StableChain(Chain):
         self._imputer, self._scaler = kinds.get(SimpleImputer), kinds.get(StableScaler)
         self._gappy = gappy  # the columns that have gaps
         self._no_fill = np.full(store.table.values.shape[1], np.nan)
-        self._put_off = None if self._imputer is None else _PutOff(self._imputer, store)
+        self._put_off = None if self._imputer is None else PutOff(self._imputer, store)
         self._names: Any = None  # of the last step's columns, if it is given a DataFrame
 
     def fit_transformers(self) -> Any:
@@ -111,13 +77,15 @@ class StableChain(Chain):
                 self.transformers.append(step)
         self._names = getattr(X, "columns", None)
         rows = self.store.members()
-        return self._recount(rows, self._fill(rows))
+        self._tally = Tally(self._fill(rows)).changed(table.values, rows)
+        self._rounded = self._round(lambda: rows)
+        self._renew_transformers()
+        return self._named(self._scaled(rows))
 
     def _fill(self, rows: np.ndarray) -> np.ndarray:
         fill, table = self._no_fill.copy(), self.store.table
         if len(self._gappy):
-            statistics = _statistics(self._imputer, table, rows, self._gappy)
-            fill[self._gappy] = statistics.astype(table.values.dtype)
+            fill[self._gappy] = statistics(self._imputer, table, rows, self._gappy).astype(table.values.dtype)
         return fill
 
     def _round(self, rows: Callable[[], np.ndarray]) -> np.ndarray:
@@ -125,14 +93,10 @@ class StableChain(Chain):
             return np.repeat([[0.0], [1.0]], len(self._no_fill), axis=1)
         return self._tally.rounded(self._scaler.method == "minmax", self.store.table.values, rows)
 
-    def _recount(self, rows: np.ndarray, fill: np.ndarray) -> Any:
-        self._tally = Tally(fill).changed(self.store.table.values, rows)
-        self._rounded = self._round(lambda: rows)
-        self._renew_transformers()
-        return self._scaled(rows)
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        return scaled(self.store.table.values, rows, self._tally.fill, self._rounded)
 
-    def _scaled(self, rows: np.ndarray) -> Any:
-        X = scaled(self.store.table.values, rows, self._tally.fill, self._rounded)
+    def _named(self, X: np.ndarray) -> Any:
         return X if self._names is None else pd.DataFrame(X, columns=self._names, copy=False)
 
     def _renew_transformers(self) -> None:
@@ -168,24 +132,48 @@ class StableChain(Chain):
         after = object.__new__(StableChain)
         vars(after).update(vars(self))
         after._tally = self._tally.changed(store.table.values, staged, request.gone)
-        rows = partial(store.members, request.gone, staged)
-        fill = self._tally.fill
+        rows, refilled = partial(store.members, request.gone, staged), False
         if len(self._gappy) or (new is not None and after._tally.gaps.any()):
-            size = store.n_alive - len(request.gone) + len(staged)
-            if self._imputer is None or after._tally.gaps.max() == size:
+            gaps = after._tally.gaps
+            if self._imputer is None or gaps.max() == store.n_alive - len(request.gone) + len(staged):
                 return None
-            after._gappy = np.flatnonzero(after._tally.gaps)
+            after._gappy = np.flatnonzero(gaps)
             fill = after._fill(rows())
-        if fill is not self._tally.fill and fill.tobytes() != self._tally.fill.tobytes():
-            # The other rows may still stand, if a column's only gaps came or went.
-            counted = rows()
-            return after.plan_last(self, request, after._recount(counted, fill), counted)._replace(
-                staged=staged
-            )
+            moved = fill.view(np.int64) != self._tally.fill.view(np.int64)
+            if moved.any():
+                after._tally = Tally(fill).changed(store.table.values, rows())
+                refilled = (gaps > np.isnan(store.table.values[staged]).sum(axis=0))[moved].any()
         after._rounded = after._round(rows)
-        if after._rounded.tobytes() == self._rounded.tobytes():
-            return Plan(after, None if new is None else after._scaled(staged), staged)
+        if not refilled and after._rounded.tobytes() == self._rounded.tobytes():
+            added = None if new is None else after._named(after._scaled(staged))
+            return Plan(after, added, staged)
         after._renew_transformers()
-        counted = rows()
-        after.refit_last(self, after._scaled(counted), counted)
+        after._retrain(self, request, rows())
         return Plan(after, None, staged)
+
+    def _retrain(self, old: "StableChain", request: Request, rows: np.ndarray) -> None:
+        """Like `fit_last`, but never with more than two scaled copies of the rows in memory."""
+        last, weights = old.last, self._weights(rows)
+        if len(rows) < getattr(last, last._size_parameter) or (len(weights) and not weights.any()):
+            return self.fit_last(self._named(self._scaled(rows)), rows)  # which says what is wrong
+        with last._state.lock:
+            state = last._current()
+            codes = state.rows._codes[state.rows.members()][old.staying(request)]
+            stand_in = Rows(np.zeros_like(self.store.table.values[:1]), None, NO_WEIGHTS)
+
+            def take_rows_back() -> None:  # at its next use, which comes only if this request fails
+                state.rows = old._scaled_rows(old.store.members())
+
+            vars(state).update(fit=Fit(state.fit.summary()), rows=stand_in, repair=take_rows_back)
+        if request.new is not None:
+            codes = np.concatenate([codes, codes_of(request.new.ids)])
+        scaled_rows, fresh = self._scaled_rows(rows, codes), object.__new__(type(last))
+        fit = last._train(scaled_rows, state.params)
+        vars(fresh).update(vars(last), _state=State(state.params, scaled_rows, fit, state.ambiguity))
+        self.adopt(fresh)
+
+    def _weights(self, rows: np.ndarray) -> np.ndarray:
+        return next((weights[rows] for weights in self.store.table.extras.values()), NO_WEIGHTS)
+
+    def _scaled_rows(self, rows: np.ndarray, codes: np.ndarray | None = None) -> Rows:
+        return Rows(self._scaled(rows), self.store.table.ids[rows], self._weights(rows), codes)

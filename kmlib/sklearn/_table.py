@@ -154,7 +154,9 @@ def read_table(
 
 def _as_numbers(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "O":
-        return column.astype(object).map(lambda item: int(item) if isinstance(item, (bool, np.bool_)) else item)
+        return column.astype(object).map(
+            lambda item: int(item) if isinstance(item, (bool, np.bool_)) else item
+        )
     return column.astype("Float64") if column.dtype.kind == "b" else column
 
 
