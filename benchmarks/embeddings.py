@@ -12,8 +12,25 @@ from kmlib._files import write_atomically
 
 N_TEXTS = 20_000
 _MODEL = "Xenova/all-MiniLM-L6-v2"  # the ONNX build of sentence-transformers/all-MiniLM-L6-v2
-_LIBRARIES = ("numpy", "scipy", "sklearn", "pandas", "matplotlib", "numba", "pyarrow", "IPython", "pygments")
-_LIBRARIES += ("prompt_toolkit", "tornado", "openpyxl", "seaborn", "fontTools", "PIL", "joblib", "zmq")
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "sklearn",
+    "pandas",
+    "matplotlib",
+    "numba",
+    "pyarrow",
+    "IPython",
+    "pygments",
+    "prompt_toolkit",
+    "tornado",
+    "openpyxl",
+    "seaborn",
+    "fontTools",
+    "PIL",
+    "joblib",
+    "zmq",
+)
 _SUMMARY = re.compile(r':\n +r?"""\s*([^\n"]{20,120})["\n]')
 _BATCH = 64
 

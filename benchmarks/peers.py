@@ -43,7 +43,7 @@ def _faiss(X: np.ndarray, start: np.ndarray, n_iter: int, threads: int) -> np.nd
     whole = {"max_points_per_centroid": len(X), "min_points_per_centroid": 1}  # by default it fits a sample
     model = faiss.Kmeans(X.shape[1], len(start), niter=n_iter, **whole)
     model.train(X, init_centroids=start)
-    return model.centroids
+    return np.asarray(model.centroids)
 
 
 def _superkmeans(X: np.ndarray, start: np.ndarray, n_iter: int, threads: int) -> np.ndarray:

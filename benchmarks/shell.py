@@ -17,7 +17,7 @@ _K = 5
 
 
 def commands(budget: float, shrink: int) -> Iterator[Row]:
-    _fit_and_delete(2000)  # compiles what both need
+    _fit_and_delete(20_000)  # enough rows to compile the threaded kernels too
     yield from _fit_and_delete(1_000_000 // shrink)
 
 
