@@ -4,6 +4,7 @@ Costs are counted in the multiply-adds of a full ranking. They steer the speed, 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ._local import STRIPE, LocalSweep, local_sweep
 from ._record import Budget, whole_words
 
 _WORK_PER_CALL = 10**10  # Python sees Ctrl-C only between calls
-_SAMPLED_STRIPES = 5
+_SAMPLED_STRIPES = 3
 _DEAREST_PASS = 0.4  # as a share of a full ranking: beyond it, ranking is better at once
 _MOST_DEBT = 0.8  # and this much, spent over several passes, pays for one too
 
@@ -24,6 +25,17 @@ def suits_local_bounds(n_rows: int, centres: np.ndarray) -> bool:
     """One bound a row is faster for few or narrow centres, and for runs too small to repay the set-up."""
     k, width = centres.shape
     return k >= 32 and k * width >= 1024 and n_rows * k * width >= 2e7 and width <= 2**16
+
+
+class Assignment(NamedTuple):
+    """Labels and sums that are to be brought to `centres`."""
+
+    members: np.ndarray
+    centres: np.ndarray
+    moved: np.ndarray  # -1 for each centre that has stood still since the labels were right, else 1
+    labels: np.ndarray
+    sums: np.ndarray
+    spare: np.ndarray
 
 
 class Anchor:
@@ -39,18 +51,17 @@ class Anchor:
         self._budget.charge(ranks, ranks.nbytes + self.centres.nbytes)
         return ranks
 
-    def sweep_of(
-        self, centres: np.ndarray, members: np.ndarray, labels: np.ndarray, drifts: np.ndarray
-    ) -> LocalSweep:
+    def sweep_of(self, task: Assignment, drifts: np.ndarray) -> LocalSweep:
         """The job that labels all members, ranking those that have no ranks yet."""
+        members, centres, moved, labels = task[:4]
         if self.ranks.shape[1] < len(labels):
             old, self.ranks = self.ranks, self._room_for(len(labels))
             self.ranks[:, : self.n_ranked] = old[:, : self.n_ranked]
-        expansion = self._expansion() if self.n_ranked < len(members) else (centres[0], centres, drifts)
-        order = (-drifts).argsort()
-        return LocalSweep(
-            centres, members, labels, *expansion, self.ranks, self.n_ranked, drifts, order, 0, 1, len(members)
-        )
+        anchor = self._expansion() if self.n_ranked < len(members) else (centres[0], centres, drifts)
+        signed = np.ones(1 << (len(centres) - 1).bit_length(), drifts.dtype)
+        signed[: len(centres)] = drifts * moved
+        ranking = self.ranks, self.n_ranked, signed, (-drifts).argsort()
+        return LocalSweep(centres, members, labels, *anchor, *ranking, 0, 1, len(members))
 
     def _expansion(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Rounding grows with the distance from the origin, so that lies amid the centres, outliers aside.
@@ -86,12 +97,10 @@ class Anchors:
     def keep(self, n_steps: int) -> None:
         del self._usages[n_steps:]
 
-    def assign(
-        self, step: int, data: Data, members: np.ndarray, centres: np.ndarray, labels: np.ndarray,
-        sums: np.ndarray, spare: np.ndarray,
-    ) -> int:  # fmt: skip
-        """Bring an iteration's labels and sums to `centres`, and count the rows read."""
-        n_rows, (k, width) = len(members), centres.shape
+    def assign(self, step: int, data: Data, task: Assignment) -> int:
+        """Carry out an iteration's assignment, and count the rows read."""
+        centres, spare = task.centres, task.spare
+        n_rows, (k, width) = len(task.members), centres.shape
         ranking = n_rows * (k * (width + 16) + 8 * width + 200)
 
         def run(job: LocalSweep, expected: float) -> tuple[int, float]:
@@ -100,15 +109,18 @@ class Anchors:
             read = distances = 0
             for first in range(0, -(-n_rows // STRIPE), chunk):
                 part = job._replace(first=job.first + first, stop=min(n_rows, (first + chunk) * STRIPE))
-                counts = local_sweep(data, part, sums, helpers)
+                counts = local_sweep(data, part, task.sums, helpers)
                 read, distances = read + counts[0], distances + counts[1]
             return read, read * (800 + 15 * width) + 2 * distances * (width + 16)
 
         usage, drifts, drift = self._nearest(step, centres)
         if usage is not None:
-            job = usage.anchor.sweep_of(centres, members, labels, drifts)
+            job = usage.anchor.sweep_of(task, drifts)
             expected, unranked = usage.cost, ranking * (1 - job.n_ranked / n_rows)
-            if not (drift <= 1.5 * usage.drift and expected < 0.1 * ranking):
+            few_moved = np.count_nonzero(task.moved > 0) < k / 50
+            if few_moved:
+                expected = min(expected, 0.05 * ranking)
+            elif not (drift <= 1.5 * usage.drift and expected < 0.1 * ranking):
                 stride = max(4, n_rows // (STRIPE * _SAMPLED_STRIPES))
                 expected = stride * run(job._replace(first=stride // 2, stride=stride), 0)[1]
             debt = usage.debt + max(0.0, expected - usage.fresh)
@@ -120,8 +132,9 @@ class Anchors:
                 usage.anchor.n_ranked = n_rows
                 return read
             del job
-        anchor = self._renewed(step, centres, len(labels))
-        run(anchor.sweep_of(centres, members, labels, np.zeros_like(drifts)), ranking)
+        anchor = self._renewed(step, centres, len(task.labels))
+        find_drifts(centres, centres, drifts)
+        run(anchor.sweep_of(task, drifts), ranking)
         anchor.n_ranked = n_rows
         return n_rows
 

@@ -7,7 +7,7 @@ import numpy as np
 from .._data._points import Points
 from .._numeric._distance import margin_lost
 from .._numeric._threads import borrowed_threads, thread_count
-from ._anchors import Anchors, suits_local_bounds
+from ._anchors import Anchors, Assignment, suits_local_bounds
 from ._assign import UNLABELLED, WORK_FOR_THREADS, Sweep, sweep
 from ._means import relocate
 from ._record import ANCHOR, CURRENT, MEANS, Budget, Tape, whole_words, zeroed_sums
@@ -28,7 +28,8 @@ def assign(points: Points, members: np.ndarray, centres: np.ndarray) -> np.ndarr
     with borrowed_threads() as n_threads:
         spare = _spare_for(_NO_SUMS, n_threads, members, centres)
         if suits_local_bounds(len(members), centres):
-            Anchors(Budget(points)).assign(0, points.data, members, centres, labels, _NO_SUMS, spare)
+            task = Assignment(members, centres, np.ones(len(centres)), labels, _NO_SUMS, spare)
+            Anchors(Budget(points)).assign(0, points.data, task)
         else:
             bounds = np.zeros(len(labels), centres.dtype)
             bounds[len(members) :] = np.inf
@@ -107,8 +108,9 @@ class Run:
             with borrowed_threads() as n_threads:
                 spare = _spare_for(sums, n_threads, self.members, self.centres)
                 if self._anchors:
-                    step = self.n_iter + self.rule.extra_steps
-                    self._anchors.assign(step, data, self.members, self.centres, labels, sums, spare)
+                    moved = np.where((record.centres[t, CURRENT] != self.centres).any(axis=1), 1, -1)
+                    task = Assignment(self.members, self.centres, moved, labels, sums, spare)
+                    self._anchors.assign(self.n_iter + self.rule.extra_steps, data, task)
                 else:
                     margin_lost(record.centres[t, ANCHOR], self.centres, self._lost)
                     old = self._lost, record.bounds[t], labels
@@ -148,8 +150,8 @@ class Run:
                     continue
                 labels, sums, centres = record.labels[t], record.sums[t], record.centres[t]
                 if status == UNASSIGNED and self._anchors:
-                    arrays = self.members, centres[CURRENT], labels, sums, work.spare
-                    rechecked += self._anchors.assign(step, data, *arrays)
+                    task = Assignment(self.members, centres[CURRENT], work.lost, labels, sums, work.spare)
+                    rechecked += self._anchors.assign(step, data, task)
                 elif status == EMPTIED:
                     relocate(self.points, self.members, labels, sums, centres[CURRENT], centres[MEANS])
         n_iter = step + 1 - rule.extra_steps

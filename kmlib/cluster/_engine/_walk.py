@@ -26,7 +26,7 @@ class Work(NamedTuple):
     members: np.ndarray  # entry -> row
     start: np.ndarray
     result: np.ndarray
-    lost: np.ndarray  # scratch, one value a centre
+    lost: np.ndarray  # scratch. At UNASSIGNED, -1 for each centre that has stood still, else 1
     spare: np.ndarray  # zeroed sums for each extra thread
 
 
@@ -98,6 +98,11 @@ def _assign(
             record.gauges[t, RECHECKED] = len(work.members)
         source, s, step = (record, t, strayed) if recorded else (earlier, before, -1.0)
         rechecked = assign_by_margins(data, work, record, t, centres, source, s, step)
+    elif moved:
+        labelled_at = record.centres[t, CURRENT] if recorded else earlier.centres[max(before, 0), CURRENT]
+        for c in range(len(centres)):
+            same = (recorded or before >= 0) and not differ(labelled_at[c : c + 1], centres[c : c + 1])
+            work.lost[c] = -1.0 if same else 1.0
     if moved:
         overwrite(record.centres[t, CURRENT], centres)
     if not recorded:

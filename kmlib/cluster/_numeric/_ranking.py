@@ -157,66 +157,92 @@ def unpack_rank(_: Any, ranks: Any, place: Any, entry: Any, mask: Any) -> Any:
 
 @intrinsic
 def screen_tile(
-    _: Any, ranks: Any, at: Any, mask: Any, drifts: Any, most: Any, widen: Any, labels: Any, depths: Any
+    _: Any, ranks: Any, at: Any, mask: Any, drifts: Any, most: Any, widen: Any, labels: Any, threats: Any
 ) -> Any:
     """One bit for each of TILE entries, set unless its ranks vouch for its label despite the drifts.
 
-    `most` is the largest drift, and `widen` is the factor that the first bound lacks. `depths` receives how
-    many listed centres each entry must measure.
+    A drift is negative if that centre has stood still since the labels were last right. One such centre
+    cannot take a row from another. `most` holds the largest drift of the other centres, and then of all.
+    `widen` is the factor that the first bound lacks. `threats` receives a bit for each listed centre that
+    the entry must measure; the last place counts as unlisted.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         emit = Emitter(context, builder, signature, values)
-        ranks, at, mask, drifts, most, widen, labels, depths = emit.arguments
-        real, counts = ranks.data.type.pointee, ir.VectorType(I32, TILE)
+        ranks, at, mask, drifts, most, widen, labels, threats = emit.arguments
+        reals, integers = ir.VectorType(ranks.data.type.pointee, TILE), ir.VectorType(I32, TILE)
+        low_bits = _index_mask(emit, mask, _as_bits(emit, reals(None)))
 
-        def listed(place: int) -> tuple[Any, Any, Any]:
-            row = emit.row(ranks, I64(place))
-            bits = _as_bits(emit, emit.load(row, at, TILE))
-            low_bits, moved = _index_mask(emit, mask, bits), ir.VectorType(real, TILE)(None)
+        def drifts_of(centre_at: Any) -> tuple[Any, Any]:
+            found = reals(None)
             for lane in range(TILE):
-                centre = _unpacked(emit, builder.gep(row, [builder.add(at, I64(lane))]), mask)[0]
-                moved = builder.insert_element(
-                    moved, builder.load(builder.gep(drifts.data, [centre])), I32(lane)
-                )
-            bound = builder.bitcast(builder.and_(bits, builder.not_(low_bits)), moved.type)
-            return builder.and_(bits, low_bits), bound, moved
+                place = builder.gep(drifts.data, [centre_at(builder.add(at, I64(lane)))])
+                found = builder.insert_element(found, builder.load(place), I32(lane))
+            return emit.math("fabs", found), builder.fcmp_ordered(">", found, reals(None))
 
-        first, bound, moved = listed(0)
-        doubt = emit.splat(real(4 * underflow_doubt(signature.args[0])), TILE)
-        reach = builder.fadd(builder.fmul(builder.fadd(bound, moved), emit.splat(widen, TILE)), doubt)
-        known = builder.zext(emit.load(labels.data, at, TILE), first.type)
-        depth = builder.zext(builder.icmp_unsigned("!=", first, known), counts)
-        for place in range(1, LISTED):
-            _, bound, moved = listed(place)
-            near = builder.fcmp_unordered("<=", builder.fsub(bound, moved), reach)
-            depth = builder.select(near, counts([place + 1] * TILE), depth)
-        emit.store(depth, depths.data, I64(0))
-        unlisted = builder.fcmp_unordered("<=", builder.fsub(bound, emit.splat(most, TILE)), reach)
-        doubtful = builder.or_(builder.icmp_signed(">", depth, counts(None)), unlisted)
+        def ranks_at(place: int) -> tuple[Any, Any]:
+            bits = _as_bits(emit, emit.load(emit.row(ranks, I64(place)), at, TILE))
+            return builder.and_(bits, low_bits), builder.bitcast(
+                builder.and_(bits, builder.not_(low_bits)), reals
+            )
+
+        def listed_at(place: int) -> Any:
+            return lambda entry: _unpacked(emit, builder.gep(emit.row(ranks, I64(place)), [entry]), mask)[0]
+
+        def label_at(entry: Any) -> Any:
+            label = builder.zext(builder.load(builder.gep(labels.data, [entry])), I64)
+            return builder.and_(label, mask)
+
+        own_moved, (first, bound), (drift, moved) = (
+            drifts_of(label_at)[1],
+            ranks_at(0),
+            drifts_of(listed_at(0)),
+        )
+        doubt = emit.splat(reals.element(4 * underflow_doubt(signature.args[0])), TILE)
+        reach = builder.fadd(builder.fmul(builder.fadd(bound, drift), emit.splat(widen, TILE)), doubt)
+        near = builder.icmp_unsigned("!=", first, builder.zext(emit.load(labels.data, at, TILE), first.type))
+        worst = builder.select(own_moved, *(emit.splat(builder.extract_value(most, i), TILE) for i in (1, 0)))
+
+        def within_reach(place: int, drift: Any) -> Any:
+            return builder.fcmp_unordered("<=", builder.fsub(ranks_at(place)[1], drift), reach)
+
+        found = integers(None)
+        for place in range(LISTED - 1):
+            if place:
+                drift, moved = drifts_of(listed_at(place))
+                near = within_reach(place, drift)
+            threat = builder.and_(near, builder.or_(moved, own_moved))
+            found = builder.or_(found, builder.select(threat, integers([1 << place] * TILE), integers(None)))
+        emit.store(found, threats.data, I64(0))
+        doubtful = builder.or_(
+            builder.icmp_signed(">", found, integers(None)), within_reach(LISTED - 1, worst)
+        )
         return builder.zext(builder.bitcast(doubtful, ir.IntType(TILE)), I64)
 
-    real = ranks.dtype
-    return types.int64(ranks, types.int64, types.int64, drifts, real, real, labels, depths), generate
+    pair = types.UniTuple(ranks.dtype, 2)
+    return types.int64(ranks, types.int64, types.int64, drifts, pair, ranks.dtype, labels, threats), generate
 
 
 @intrinsic(prefer_literal=True)
-def measure_listed(_: Any, X: Any, row: Any, centres: Any, listed: Any, at: Any, count: Any, out: Any) -> Any:
+def measure_listed(
+    _: Any, X: Any, row: Any, ahead: Any, centres: Any, listed: Any, at: Any, count: Any, out: Any
+) -> Any:
     """Write the squared distances to centres[listed[at : at + count]] to out[at:], and return the least.
 
-    `count` is TILE or half of it; the rest of the tile is then infinite.
+    `count` is TILE or half of it; the rest of the tile is then infinite. Row `ahead` is fetched meanwhile.
     """
     lanes = VECTOR_BYTES * 8 // X.dtype.bitwidth
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         emit = Emitter(context, builder, signature, values)
-        X, row, centres, listed, at, _, out = emit.arguments
-        real, point = X.data.type.pointee, emit.row(X, row)
+        X, row, ahead, centres, listed, at, _, out = emit.arguments
+        real, point, ahead = X.data.type.pointee, emit.row(X, row), emit.row(X, ahead)
         others = [
             emit.listed_row(centres, listed, builder.add(at, I64(i))) for i in range(count.literal_value)
         ]
         sums = [cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None)) for _ in others]
         with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (column, _):
+            emit.prefetch(builder.gep(ahead, [column]))
             part = emit.load(point, column, lanes)
             for other, total in zip(others, sums, strict=True):
                 emit.add_square(builder.fsub(part, emit.load(other, column, lanes)), total)
@@ -225,7 +251,7 @@ def measure_listed(_: Any, X: Any, row: Any, centres: Any, listed: Any, at: Any,
         emit.store(squares, out.data, at)
         return emit.across(squares, emit.lesser)
 
-    return X.dtype(X, types.int64, centres, listed, types.int64, count, out), generate
+    return X.dtype(X, types.int64, types.int64, centres, listed, types.int64, count, out), generate
 
 
 @intrinsic
@@ -248,17 +274,3 @@ def only_one_within(_: Any, squares: Any, listed: Any, count: Any, limit: Any) -
         return builder.select(alone, builder.sext(any_one, I64), I64(-1))
 
     return types.int64(squares, listed, types.int64, squares.dtype), generate
-
-
-@intrinsic
-def fetch_row(_: Any, X: Any, row: Any) -> Any:
-    """Ask for a row to be brought into the cache."""
-    per_line = 64 * 8 // X.dtype.bitwidth
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = Emitter(context, builder, signature, values)
-        X, row = emit.arguments
-        with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(per_line)) as (column, _):
-            emit.prefetch(builder.gep(emit.row(X, row), [column]))
-
-    return types.void(X, types.int64), generate
