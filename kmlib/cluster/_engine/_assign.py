@@ -30,10 +30,12 @@ class Sweep(NamedTuple):
     bounds: np.ndarray  # by entry, or by place in `watched`
     watched: np.ndarray  # place -> entry; empty when every entry has a bound
     clock: float
-    # When `lost` is not empty, bounds start as old_bounds - lost[old_labels], and labels as old_labels.
+    # Unless `lost` is empty, a row's margin is also at least old_bounds - lost[its label]. A full sweep
+    # starts from that and from old_labels. For a watch list, old_bounds go by place.
     lost: np.ndarray
     old_bounds: np.ndarray
     old_labels: np.ndarray
+    anchored: np.ndarray  # for a watch list: every entry's bound at the anchor
 
 
 @kernel(inner=True)
@@ -87,7 +89,10 @@ def _recheck(
             if not margins[i] > clock:
                 label, job.bounds[place] = nearest_centre(X, row, job.centres), 0.0
             if label != known[i]:
-                job.labels[job.watched[place] if len(job.watched) else place] = label
+                entry = job.watched[place] if len(job.watched) else place
+                job.labels[entry] = label
+                if len(job.watched):  # the bounds at the anchor vouched for the old label
+                    job.old_bounds[place] = job.anchored[entry] = 0.0
                 move_row(data, row, np.int64(known[i]), label, sums)
 
 
@@ -95,13 +100,17 @@ def _recheck(
 def _sweep_stripes(data: Any, job: Any, part: int, n_parts: int, sums: np.ndarray) -> int:
     places, rows, known = on_stack(_ROOM, np.uint32), on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32)
     count: Any = np.int64(0)  # a plain 0 would compile `_recheck` a second time, for the literal
-    total, size = 0, len(job.bounds)
+    total, size, watching, most_lost = 0, len(job.bounds), len(job.watched) > 0, data.X.dtype.type(0)
+    for lost in job.lost[: len(job.lost) * watching]:
+        most_lost = max(most_lost, lost)
     for start in range(part * _STRIPE, size, n_parts * _STRIPE):
         for word in range(start, min(start + _STRIPE, size), WORD):
-            if len(job.lost):
+            if len(job.lost) and not watching:
                 inherit(job.old_bounds, job.old_labels, job.lost, word, job.bounds, job.labels)
             spent = spent_mask(job.bounds, word, job.clock / SHRINK)
-            if spent == -1 and not len(job.watched):
+            if most_lost:
+                spent &= spent_mask(job.old_bounds, word, most_lost)
+            if spent == -1 and not watching:
                 for i in range(WORD):
                     place, at = np.uint64(word + i), np.uint64(count + i)
                     places[at], rows[at], known[at] = place, job.members[place], job.labels[place]
@@ -110,7 +119,8 @@ def _sweep_stripes(data: Any, job: Any, part: int, n_parts: int, sums: np.ndarra
                 place, at = np.uint64(word + lowest_bit(spent)), np.uint64(count)
                 entry = np.uint64(job.watched[place]) if len(job.watched) else place
                 places[at], rows[at], known[at] = place, job.members[entry], job.labels[entry]
-                spent, count = spent & (spent - 1), count + 1
+                vouched = most_lost > 0 and job.old_bounds[place] > job.lost[np.uint32(known[at])]
+                spent, count = spent & (spent - 1), count + (not vouched)
             if count >= _BATCH:
                 _recheck(data, job, places, rows, known, count, sums)
                 count, total = 0, total + count

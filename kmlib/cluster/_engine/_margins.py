@@ -2,7 +2,8 @@
 
 Bounds hold at an iteration's *anchor*, the centres of its last full sweep. Rows whose bound is within a
 radius go on a short watch list, where a clock adds up the centres' steps. While the centres stay within
-that radius of the anchor no other row can change sides, so a request reads the list alone.
+that radius of the anchor no other row can change sides, so a request reads the list alone. A listed row is
+rechecked when both the clock and the drift from the anchor have used up its bound.
 """
 
 from typing import Any
@@ -14,6 +15,9 @@ from .._numeric._distance import margin_lost, overwrite
 from .._numeric._simd import WORD, lowest_bit, spent_mask
 from ._assign import WORK_FOR_THREADS, Sweep, sweep
 from ._record import ANCHOR, CLOCK, RADIUS, RECHECKED, WATCHED
+
+_BY_CLOCK, _AT_ANCHOR = range(2)  # the second axis of Record.watch_bounds
+_FEW_ROWS = 4  # for each centre; rechecking so few is cheaper than measuring the centres' drift
 
 
 @kernel(inner=True)
@@ -36,12 +40,14 @@ def _start_watch(record: Any, t: int, step: float) -> None:
         while near:
             entry = word + lowest_bit(near)
             near &= near - 1
-            record.watched[t, count], record.watch_bounds[t, count] = entry, bounds[entry]
-            bounds[entry] = 0.0  # its label may now change, so the next full sweep must recheck it
+            record.watched[t, count] = entry
+            record.watch_bounds[t, _BY_CLOCK, count] = record.watch_bounds[t, _AT_ANCHOR, count] = bounds[
+                entry
+            ]
             count += 1
     gauges[RADIUS], gauges[CLOCK], gauges[WATCHED] = limit, 0.0, count
     for place in range(count, room):
-        record.watch_bounds[t, place] = np.inf
+        record.watch_bounds[t, _BY_CLOCK, place] = np.inf
 
 
 @kernel(inner=True)
@@ -52,7 +58,8 @@ def distrust(record: Any, t: int, entry: int) -> None:
     if place == record.watched.shape[1]:
         gauges[RADIUS] = 0.0  # the list is full, so the next sweep is a full one
     elif place >= 0:
-        record.watched[t, place], record.watch_bounds[t, place] = entry, 0.0
+        record.watched[t, place] = entry
+        record.watch_bounds[t, _BY_CLOCK, place] = record.watch_bounds[t, _AT_ANCHOR, place] = 0.0
         gauges[WATCHED] += 1
 
 
@@ -70,21 +77,22 @@ def assign_by_margins(
             _start_watch(record, t, step)
         gauges[CLOCK] = (gauges[CLOCK] + step) * (1.0 + 1e-15)
         watching = gauges[WATCHED] >= 0 and gauges[CLOCK] < gauges[RADIUS]
-    if not watching and s >= 0:
+    if s >= 0 and (not watching or gauges[RECHECKED] > _FEW_ROWS * len(centres)):
         drift = margin_lost(source.centres[s, ANCHOR], centres, lost)
-        watching = recorded and gauges[WATCHED] >= 0 and drift < gauges[RADIUS]
+        watching |= recorded and gauges[WATCHED] >= 0 and drift < gauges[RADIUS]
+    else:
+        lost = lost[:0]
+    s = max(s, 0)
     if watching:
         size, clock = (int(gauges[WATCHED]) + WORD - 1) // WORD * WORD, gauges[CLOCK]
-        bounds, lost = record.watch_bounds[t, :size], lost[:0]
+        bounds, old_bounds = record.watch_bounds[t, _BY_CLOCK, :size], record.watch_bounds[t, _AT_ANCHOR]
     else:
-        size, clock = 0, 0.0
-        bounds, lost = record.bounds[t], lost[: len(lost) if s >= 0 else 0]
+        size, clock, bounds, old_bounds = 0, 0.0, record.bounds[t], source.bounds[s]
         gauges[WATCHED], gauges[CLOCK] = -1.0, 0.0
         overwrite(record.centres[t, ANCHOR], centres)
-    s = max(s, 0)
     job = Sweep(
         centres, work.members, record.labels[t], bounds, record.watched[t, :size], clock,
-        lost, source.bounds[s], source.labels[s],
+        lost, old_bounds, source.labels[s], record.bounds[t],
     )  # fmt: skip
     effort = gauges[RECHECKED] * (centres.size + 128) + 8 * len(bounds) * (not watching)
     helpers = len(work.spare) if effort > WORK_FOR_THREADS else 0

@@ -15,6 +15,7 @@ CURRENT, ANCHOR, MEANS, NEXT = range(4)  # the second axis of Record.centres
 RADIUS, CLOCK, WATCHED, RECHECKED, VERDICT = range(5)  # the second axis of Record.gauges
 _STRETCH = 16  # iterations allocated at a time, so that a large max_iter costs nothing
 _WORK_PER_STRETCH = 10**10  # in multiply-adds; Python sees Ctrl-C only between stretches
+_BYTES_PER_STRETCH = 4_000_000  # a stretch is charged whole, even if the run ends within it
 _BYTES_BESIDE_A_ROW = 56  # its id, key, place in the order of ids, and what a fit needs for a moment
 
 
@@ -85,8 +86,9 @@ class Tape:
         """Record number `index`, whose first iteration is `first`. They are asked for in order."""
         if index < len(self.records):
             return self.records[index]
-        wanted = min(self._stretch, self._n_steps - first)
-        length = int(min(wanted, self.budget.free / self._bytes_per_iteration()))
+        size = self._bytes_per_iteration()
+        wanted = min(self._stretch, max(2, _BYTES_PER_STRETCH // size), self._n_steps - first)
+        length = int(min(wanted, self.budget.free / size))
         if index == len(self.records) and length > 0:
             self.records.append(self._new_record(length))
             return self.records[index]
@@ -125,7 +127,7 @@ class Tape:
         size = self._start.itemsize
         per_entry = 2 if self._local else 2 + size
         fixed = 4 * self._start.nbytes + 8 * math.prod(self._sums_shape)
-        return self.width * per_entry + self._room * (4 + size) + fixed
+        return self.width * per_entry + self._room * (4 + 2 * size) + fixed
 
     def _new_record(self, length: int) -> Record:
         real = self._start.dtype
@@ -135,7 +137,7 @@ class Tape:
             labels=np.empty((length, self.width), np.uint16),
             bounds=np.empty((length, 0 if self._local else self.width), real),
             watched=np.empty((length, self._room), np.uint32),
-            watch_bounds=np.empty((length, self._room), real),
+            watch_bounds=np.empty((length, 2, self._room), real),
             gauges=np.empty((length, 5)),
         )
         self.budget.charge(record.gauges, length * self._bytes_per_iteration())

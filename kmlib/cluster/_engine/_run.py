@@ -33,7 +33,7 @@ def assign(points: Points, members: np.ndarray, centres: np.ndarray) -> np.ndarr
         else:
             bounds = np.zeros(len(labels), centres.dtype)
             bounds[len(members) :] = np.inf
-            job = Sweep(centres, members, labels, bounds, _NO_WATCH, 0.0, bounds[:0], bounds, labels)
+            job = Sweep(centres, members, labels, bounds, _NO_WATCH, 0.0, bounds[:0], bounds, labels, bounds)
             sweep(points.data, job, _NO_SUMS, spare)
     return labels[: len(members)].astype(np.int32)
 
@@ -113,7 +113,7 @@ class Run:
                     self._anchors.assign(self.n_iter + self.rule.extra_steps, data, task)
                 else:
                     margin_lost(record.centres[t, ANCHOR], self.centres, self._lost)
-                    old = self._lost, record.bounds[t], labels
+                    old = self._lost, record.bounds[t], labels, record.bounds[t]
                     job = Sweep(
                         self.centres, self.members, labels, np.empty_like(old[1]), _NO_WATCH, 0.0, *old
                     )
