@@ -16,6 +16,7 @@ from ._local import STRIPE, LocalSweep, local_sweep
 from ._record import Budget, whole_words
 
 _WORK_PER_CALL = 10**10  # Python sees Ctrl-C only between calls
+_STAGGER = 16  # keeps the places of one entry's list out of the same cache set
 _SAMPLED_STRIPES = 3
 _DEAREST_PASS = 0.4  # as a share of a full ranking: beyond it, ranking is better at once
 _MOST_DEBT = 0.8  # and this much, spent over several passes, pays for one too
@@ -46,8 +47,7 @@ class Anchor:
         self.ranks = self._room_for(n_entries)
 
     def _room_for(self, n_entries: int) -> np.ndarray:
-        ranks = np.empty((LISTED, whole_words(n_entries) + 16), self.centres.dtype)
-        ranks[:, n_entries:] = 0  # the screen reads whole tiles, and takes what it finds for indices
+        ranks = np.empty((LISTED, whole_words(n_entries) + _STAGGER), self.centres.dtype)
         self._budget.charge(ranks, ranks.nbytes + self.centres.nbytes)
         return ranks
 
@@ -61,7 +61,7 @@ class Anchor:
         signed = np.ones(1 << (len(centres) - 1).bit_length(), drifts.dtype)
         signed[: len(centres)] = drifts * moved
         ranking = self.ranks, self.n_ranked, signed, (-drifts).argsort()
-        return LocalSweep(centres, members, labels, *anchor, *ranking, 0, 1, len(members))
+        return LocalSweep._make((centres, members, labels, *anchor, *ranking, 0, 1, len(members)))
 
     def _expansion(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Rounding grows with the distance from the origin, so that lies amid the centres, outliers aside.

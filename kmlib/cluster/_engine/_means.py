@@ -58,7 +58,7 @@ def relocate(
     centres: np.ndarray,
     means: np.ndarray,
 ) -> None:
-    """Move the empty clusters' `means` to the rows farthest from their centres, which leave their own means."""
+    """Move the empty clusters' `means` to the rows farthest from their centres, which leave their own."""
     data = points.data
     counted = data.alive[members] & (data.weights[members] > 0 if len(data.weights) else True)
     rows, labels = members[counted], labels[: len(members)][counted].astype(np.int32)

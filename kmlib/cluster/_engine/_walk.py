@@ -80,7 +80,7 @@ def _amend(data: Any, members: np.ndarray, leg: Any, record: Any, t: int, centre
 def _assign(
     data: Any, work: Any, leg: Any, record: Any, t: int, earlier: Any, before: int
 ) -> tuple[bool, int]:
-    """The assignment step. Says whether the centres differ from the recorded ones, and counts the rechecks."""
+    """The assignment step. Says whether the centres are not the recorded ones, and counts the rechecks."""
     centres = earlier.centres[before, NEXT] if before >= 0 else work.start
     recorded, by_margins = leg.first + t < leg.n_recorded, record.bounds.shape[1] > 0
     moved, strayed, rechecked = not recorded or differ(record.centres[t, CURRENT], centres), -1.0, 0
@@ -115,7 +115,7 @@ def walker(update: Any) -> Any:
     """The walk for one update rule.
 
     `update(rule, step, n_features, record, t, earlier, before)` is a kernel that finds an iteration's NEXT
-    centres from its MEANS, and returns RUNNING, CONVERGED or EXHAUSTED. After the last two, NEXT is the result.
+    centres from its MEANS. It returns RUNNING, or else CONVERGED or EXHAUSTED, and then NEXT is the result.
     """
 
     @kernel(inner=True, forceinline=True)
