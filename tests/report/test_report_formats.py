@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 import mistune
 import pytest
 
+from kmlib.report._render._figure import literal
 from kmlib.report._render._table import Link, Table
 
 NAMES = [
@@ -92,3 +93,11 @@ def test_only_html_shows_a_repeated_first_cell_once_and_follows_links():
     assert Cells(table.html()).cells[2:] == ["A", "x", "", "z"]
     assert '<a href="02.ipynb#y">' in table.html()
     assert table.csv().splitlines()[1:] == ["A,x", "A,z"]
+
+
+def test_a_range_of_scaling_is_no_interval():
+    assert "95%" not in repr(Table("t", "", ["x"], [["each column to [0, 1]"]]))
+
+
+def test_a_label_in_a_figure_holds_only_what_the_font_can_draw():
+    assert literal("доход $a$ 客户") == r"доход \$a\$ KeHu"

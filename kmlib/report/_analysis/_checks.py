@@ -203,7 +203,7 @@ def retrains(report: Report, dataset: str) -> Retrains:
         for name in ("predicted_retrains", "observed_retrains")
     )
     steps, allowed = column("n_steps").mean(), math.nan
-    if dataset in report.comparable:
+    if dataset in report.comparable and report.stream == "uniform":
         # Generous to the paper: other requests are free, and a fit of Q costs only the steps that it takes.
         (speedup,) = published.paper_speedups([dataset], "qkmeans")
         allowed = published.PAPER_REQUESTS / speedup * PAPER_ITER / np.clip(steps, 1, PAPER_ITER) - 1

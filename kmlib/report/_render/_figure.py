@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import matplotlib.figure
+from anyascii import anyascii
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
@@ -137,5 +139,10 @@ def _round_numbers(low: float, high: float, most: int) -> list[float]:
 
 
 def literal(label: str) -> str:
-    """A user's text for a tick or a legend, where dollars would start mathematics."""
-    return label.replace("$", r"\$").lstrip("_")
+    """A user's text for a tick or a legend: no mathematics, and Latin letters for those the font lacks."""
+    font = get_font(findfont(FontProperties()))
+    drawable = (
+        letter if letter.isascii() or font.get_char_index(ord(letter)) else anyascii(letter)
+        for letter in label
+    )
+    return "".join(drawable).replace("$", r"\$").lstrip("_")

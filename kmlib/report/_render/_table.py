@@ -16,7 +16,7 @@ PROJECTED = "†"
 _NUMBER = re.compile(rf"[-+]?\d(?:[-+\d.,e%×± \[\]()/{PROJECTED}]|to )*")
 _LONGEST_NUMBER = 40  # characters
 _LEGENDS = {
-    r"\[[-+]?\d\S*, [-+]?\d\S*\]": "Square brackets hold a 95% interval.",
+    r"(^|[\d%×] )\[[-+]?\d\S*, [-+]?\d\S*\]": "Square brackets hold a 95% interval.",
     r"\([-+]?\d\S* to [-+]?\d\S*\)": "Round brackets hold the range of the replicates.",
     f"{PROJECTED}$": f"{PROJECTED} Rests on a projected time: not every request was timed.",
     f"^{MISSING}$": f"A dash ({MISSING}) stands for a value that was not measured or not published.",

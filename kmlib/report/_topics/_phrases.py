@@ -50,7 +50,7 @@ def as_fast(report: Report, method: str, over: str, max_iter: int = PAPER_ITER) 
 
 def averaging(report: Report) -> str:
     mean = "These are geometric means over the data sets. " if len(report.names) > 1 else ""
-    return f"{mean}Only the first refits are timed, and the time of the rest is projected."
+    return f"{mean}Refits, and other runs that were cut short, have projected times."
 
 
 def subject(report: Report, method: str) -> str:

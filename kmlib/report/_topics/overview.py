@@ -36,8 +36,8 @@ def abstract_finding(report: Report) -> Text:
         return own_summary_finding(report)
     short = (
         "**This is a short check on this machine**, too small to judge the publications. The findings and "
-        f"verdicts just below are those of [the full run]({FULL_PAGE}). All that follows them was measured "
-        "here."
+        f"verdicts just below are those of [the full run]({FULL_PAGE}). "
+        "All other tables and figures were measured here."
     )
     full = judged(report)
     order = "" if full.stream == "uniform" else f"The order of the requests was {full.order}."
@@ -76,6 +76,7 @@ def _replay(report: Report) -> str:
         f"It is {as_fast(report, 'kmeans_default', 'sklearn_refit', CONVERGED)} refitting {rival}, with "
         "both at their defaults, and its loss is "
         f"{higher(loss_against_sklearn(report, report.names).value)}.",
+        "The refits' times are projected from the first few." * (not math.isnan(gain)),
     )
 
 
@@ -118,6 +119,8 @@ def limits_finding(report: Report) -> Text:
         else "There is one replicate, so nothing here shows how much the results vary.",
         f"The first fit is counted. With {count(requests, 'request')}, even free deletions could be only "
         f"about {requests + 1:,} times as fast as refitting with the same code.",
+        "A request's time covers the centres, while a refit's also covers every row's label. "
+        "[Like against like](10_deletion_timing.ipynb#Like-against-like) gives the speed-up with labels too.",
         order,
         "Only the clustering forgets. A scaler in front of it can remember, as "
         "[the chapter on pipelines](13_pipelines.ipynb) shows.",

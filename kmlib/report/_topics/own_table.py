@@ -17,7 +17,7 @@ from .choice import recommendation
 from .data import data_finding
 
 # The page stays short however large the table is. The results folder has every value.
-_MOST_COLUMNS, _MOST_NAMES, _MOST_CLUSTERS = 12, 60, 16
+_MOST_COLUMNS, _MOST_NAMES, _MOST_CLUSTERS = 20, 60, 16
 _TABULATED, _PICTURED = 6, 12
 _LONGEST_NAME = 24
 
@@ -52,7 +52,16 @@ def _names(columns: pd.DataFrame) -> str:
 
 def own_columns_finding(report: Report) -> Text:
     used, left_out = _columns(report, True), _columns(report, False)
-    notes = report.study.manifest["own_table"].get("notes", [])
+    own = report.study.manifest["own_table"]
+    notes, roles = (
+        own.get("notes", []),
+        {"id": "says whose row it is", "label": "serves only to score the clusters"},
+    )
+    others = [
+        f"Column *{escape_markdown(str(own[role]))}* {does}."
+        for role, does in roles.items()
+        if own.get(role) is not None
+    ]
     remarks = ["Reading the table gave these notes.", bullets(map(escape_markdown, notes))] if notes else []
     if used.empty:
         return Text("*The names of the columns were not recorded in this run.*", *remarks)
@@ -61,8 +70,8 @@ def own_columns_finding(report: Report) -> Text:
         for why, group in left_out.groupby("reason", sort=False)
     ]
     return Text(
-        f"The rows were clustered by {_names(used)}.",
-        *(["These columns were left out.", bullets(reasons)] if reasons else ["No column was left out."]),
+        " ".join([f"The rows were clustered by {_names(used)}.", *others]),
+        *(["These columns were left out.", bullets(reasons)] if reasons else []),
         *remarks,
     )
 

@@ -63,9 +63,14 @@ def published_speedups_table(report: Report) -> Table | Text:
 def published_speedups_finding(report: Report) -> Text:
     """Why each speed-up that falls short of the paper's does so."""
     found = checks.published_speedups(report, report.comparable)
-    if not found or report.datasets["n_deletions"].min() < published.PAPER_REQUESTS:
+    if (
+        not found
+        or report.datasets["n_deletions"].min() < published.PAPER_REQUESTS
+        or report.stream != "uniform"
+    ):
         return Text(
-            f"*Explaining the gaps takes the paper's sets and its {published.PAPER_REQUESTS:,} requests.*"
+            f"*Explaining the gaps takes the paper's sets and its {published.PAPER_REQUESTS:,} random "
+            "requests.*"
         )
     printed, timed, counted = map(times, typical_speedups(report))
     gaps = [one for one in found if False in (one.reaches(one.timed), one.reaches(one.counted))]
@@ -143,7 +148,7 @@ def retrains_table(report: Report) -> Table | Text:
 
 
 def _tenths(value: float) -> str:
-    return figures(round(value, 1), 1 if abs(value) < 1 else 2 if abs(value) < 10 else 3)
+    return f"{value:z,.1f}" if math.isfinite(value) else MISSING
 
 
 def retrains_finding(report: Report) -> Text:
@@ -157,7 +162,8 @@ def retrains_finding(report: Report) -> Text:
     paragraphs = [
         f"Our count of retrains is within a factor of two of the prediction on "
         f"{share_of(close.sum(), len(close), 'data set')}. As a multiple of the prediction, it is "
-        f"{span(report, agreement, times)}."
+        f"{span(report, agreement, times)}. Retrains come in bursts, while a centre sits at the edge of its "
+        "lattice cell, so a small count is a rough one."
     ]
     for dataset, rate in rates.items():
         if rate.predicted.value > _CLOSE * rate.allowed:

@@ -75,7 +75,7 @@ def algorithm_speedups_table(report: Report) -> Table:
         "algorithm_speedups",
         f"Amortized speed-up over our own refit, over {report.requests} at ten iterations.",
         [(_title(report, method), method, "kmeans_refit") for method in (*STREAMED[2:], *report.own_methods)],
-        "The paper's procedures are the test of its claims. Replay gives Q and DC the same models sooner.",
+        "The paper's procedures are the test of its claims. With replay, Q and DC give the same models.",
     )
 
 

@@ -72,9 +72,7 @@ def evidence_table(report: Report, claim: str) -> Table | Text:
     """The cases behind the verdict on one claim, which is named by its key, such as "lasting"."""
     found = verdict(report, claim)
     if not found.cases:
-        return Text(
-            f"*This run has no case on which to test the claim that follows: {found.claim.statement}.*"
-        )
+        return Text("*This run has none of the data sets that this comparison needs.*")
     columns = {
         "Data set": [report.label(case.dataset) if case.dataset else "" for case in found.cases],
         "Case": [case.subject for case in found.cases],
