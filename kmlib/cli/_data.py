@@ -1,8 +1,12 @@
 """`kmlib data`: list or fetch the paper's sets, or show how a table is read."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 from ._arguments import TABLE_HELP, Commands, add_table_options, path, table_options
+
+if TYPE_CHECKING:
+    from ..datasets import Table
 
 
 def add_commands(commands: Commands) -> None:
@@ -35,7 +39,9 @@ def _fetch(arguments: argparse.Namespace) -> None:
     fetch(arguments.names)
 
 
-def show(arguments: argparse.Namespace) -> None:
+def show(arguments: argparse.Namespace) -> "Table":
     from ..datasets import read_table
 
-    print(read_table(arguments.data, **table_options(arguments)).describe(), flush=True)
+    table = read_table(arguments.data, **table_options(arguments))
+    print(table.describe(), flush=True)
+    return table

@@ -35,14 +35,12 @@ def _report(arguments: argparse.Namespace) -> None:
     from ..pipeline import run_report
 
     options = table_options(arguments)
-    if arguments.data is not None:
-        show(arguments)
-    elif options:
+    if options and arguments.data is None:
         raise UsageError(f"--{next(iter(options))} describes your own table, so it needs --data FILE.")
     page = run_report(
         arguments.profile,
         arguments.out,
-        data=arguments.data,
+        data=None if arguments.data is None else show(arguments),
         jobs=arguments.jobs,
         scheduler=arguments.scheduler,
         **options,
