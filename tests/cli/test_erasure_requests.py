@@ -82,6 +82,8 @@ def test_ids_as_people_save_them(kmlib_command, content, meant):
         ("7\n1.04E+15\n", "rounded"),
         ("7\n1040000000000000.0\n", "rounded"),
         (sheet(["customer"], [1040000000000000]), "rounded"),
+        ("", "the file is empty"),
+        ("\ufeff \r\n", "the file is empty"),
         ("ticket\n7\n1042\n", "header of another column"),
         ("client,why\n7,moved\n", "table of other columns"),
         (sheet([7, 1042], [8, 9]), "table of other columns"),
@@ -136,8 +138,8 @@ def test_an_unknown_id_that_resembles_a_known_one_gets_a_warning(kmlib_command):
     assert erased() == set()
 
 
-@pytest.mark.parametrize("content", ["", "\ufeff\r\n", "customer\n", "customer,why\n"])
-def test_an_empty_list_is_a_quiet_night_with_a_warning(kmlib_command, before, content):
+@pytest.mark.parametrize("content", ["customer\n", "customer,why\n"])
+def test_a_header_alone_is_a_quiet_night_with_a_warning(kmlib_command, before, content):
     request(content)
     assert "lists no ids" in kmlib_command("delete model --ids ids --receipt r.json").err
     assert json.loads(Path("r.json").read_text())["ids_requested"] == 0

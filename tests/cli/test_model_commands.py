@@ -96,7 +96,7 @@ def test_a_correction_with_a_gap_removes_the_person_from_a_model_that_drops_gaps
         (HEADER + "7,1,2\n7.0,3,4\n", 1, "also occurs without decimals"),
         ("Export failed\n", 1, "no rows"),
         (HEADER, 0, "nothing changes"),
-        ("", 0, "nothing changes"),
+        ("", 1, "the file is empty"),
     ],
 )
 def test_updates_that_change_nothing(fit, kmlib_command, changes, status, said):

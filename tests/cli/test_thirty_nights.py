@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from kmlib import settings
 from kmlib.cli import main
 
 COLUMNS = ["age", "spend", "visits"]
@@ -46,7 +47,8 @@ def test_nights_of_arrivals_corrections_and_erasures(kmlib_command, missing, n_n
             "update model arrivals.parquet",
             f"delete model {known[4]} --receipt {night}b.json {lenient}",
         ]
-        with ThreadPoolExecutor(len(jobs)) as pool:
+        # The jobs share this process's settings, and may restore them in any order.
+        with settings(replay_memory="auto"), ThreadPoolExecutor(len(jobs)) as pool:
             assert list(pool.map(main, map(str.split, jobs))) == [0] * len(jobs)
         table = pd.concat([corrections, table.drop(known[:5]), arrivals])
         erased += known[2:5]

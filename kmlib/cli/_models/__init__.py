@@ -82,7 +82,8 @@ def add_commands(commands: Commands) -> None:
 def _run(name: str, arguments: argparse.Namespace) -> None:
     from ... import settings
 
-    with settings(progress=sys.stderr.isatty()):
+    # A command makes one fit at most, so a record of its iterations would never be replayed.
+    with settings(progress=sys.stderr.isatty(), replay_memory=0):
         import_module(f"{__name__}._{name}").run(arguments)
 
 

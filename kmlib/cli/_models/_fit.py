@@ -10,7 +10,7 @@ import pandas as pd
 from ...cluster import load
 from ...cluster._storage._lock import locked
 from ...cluster._storage._save import save
-from ...datasets._table import read_records
+from ...datasets._table import in_order_of_ids, read_records
 from ...sklearn import Pipeline
 from .._messages import counted, stage
 from ._outputs import output_path
@@ -37,6 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
                 f"{arguments.table} still holds. Nothing was saved; take them out of the table."
             )
         print(*notes, f"Columns used: {', '.join(rows.columns)}", sep="\n")
+        rows = in_order_of_ids(rows)
         fit_rows(model, rows)
         digest = save(model, target).sha256
     print(_clusters(model))

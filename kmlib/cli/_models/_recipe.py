@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 from sklearn.impute import SimpleImputer
 
-from ...datasets._table import in_order_of_ids
 from ...sklearn import KMeans, Pipeline, StableScaler
 from .._messages import counted, stage
 
@@ -21,8 +20,7 @@ def build(k: int, seed: int, scale: str, missing: str) -> Pipeline:
 
 
 def fit_rows(model: Pipeline, rows: pd.DataFrame) -> None:
-    """Fit in the order of the ids, so that the file does not depend on where a table keeps a row."""
-    rows = in_order_of_ids(rows)
+    """The rows come `in_order_of_ids`, so that the file does not depend on where a table keeps a row."""
     if len(rows) < (k := model[-1].n_clusters):
         raise ValueError(f"The model would have {counted(len(rows), 'row')}, too few for {k} clusters.")
     stage(f"Fitting {counted(len(rows), 'row')}")

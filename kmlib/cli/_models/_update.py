@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ...cluster._storage._load import editing
-from ...datasets._table import NoRows, Records
+from ...datasets._table import NoRows, Records, in_order_of_ids
 from .._messages import counted, stage
 from ._people import People
 from ._recipe import fit_rows, missing_rule
@@ -40,5 +40,7 @@ def _apply(model: Any, people: People, records: Records) -> None:
         return
     # `update` would put the rows at the end, and not in the order of the ids. After loading, it too is a fit.
     rows = model.rows()
-    rows = pd.concat([rows[~rows.index.isin(records.ids)], records.rows])
-    fit_rows(model, rows.rename_axis(people.id_name))
+    rows = rows[~rows.index.isin(records.ids)]
+    rows = pd.concat([rows, records.rows]).rename_axis(people.id_name)
+    rows = in_order_of_ids(rows)
+    fit_rows(model, rows)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from . import _delimited
 from ._cells import is_among
-from ._grid import Grid, NoRows, Refusal, check_size, check_text_size, text_cells, typed_grid
+from ._grid import Grid, Refusal, check_size, check_text_size, text_cells, typed_grid
 from ._parquet import read_parquet
 from ._workbook import read_workbook
 
@@ -57,7 +57,7 @@ def is_text(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(8)
     if not start:
-        raise NoRows("the file is empty")
+        raise ValueError("the file is empty")
     for signature, kind in _REFUSED.items():
         if start.startswith(signature):
             raise ValueError(f"this is {kind}")

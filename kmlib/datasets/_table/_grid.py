@@ -34,7 +34,7 @@ class Refusal(ValueError):
 
 
 class NoRows(Refusal):
-    """A file with nothing in it but, perhaps, a header."""
+    """A table with its header, but without rows."""
 
 
 def check_size(n_cells: int, n_columns: int) -> None:
@@ -63,7 +63,7 @@ def text_cells(rows: Iterable[Sequence[str]]) -> pd.DataFrame:
             chunks.append(cells)
         n_rows += len(batch)
     if not columns:
-        raise NoRows("the file is empty")
+        raise Refusal("the file is empty")
     index = pd.RangeIndex(1, n_rows + 1)
     # Each column's chunks are freed as soon as it is trimmed.
     trimmed = {

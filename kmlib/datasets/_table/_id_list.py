@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from . import _delimited
-from ._cells import as_text, contains, is_among, name_key, quote
+from ._cells import contains, is_among, name_key, quote
 from ._columns import Column, find_column
 from ._formats import is_text, read_grid
-from ._grid import Grid, NoRows, text_cells
+from ._grid import Grid, text_cells
 from ._names import read_text_ids, tidy_ids
 from ._selection import naming
 
@@ -24,10 +24,7 @@ _NO_SEPARATOR = "\x1f"
 def read_id_list(path: Path, id_name: str, known: Container[str]) -> tuple[list[str], list[str]]:
     """Return the ids and the notes. A row with a `known` id is never skipped as a header or a title."""
     with naming(path.name):
-        try:
-            grid = _grid(path, id_name)
-        except NoRows:
-            return [], []
+        grid = _grid(path, id_name)
         if grid.names is None:
             column = _listed_column(grid, id_name, known)
         else:
@@ -60,7 +57,7 @@ def _listed_column(grid: Grid, id_name: str, known: Container[str]) -> Column:
     filled = (cells != "").astype(bool)
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
     if cells.empty:
-        return Column(1, "", as_text(pd.Series([])))
+        raise ValueError("the file is empty")
     widths, key = filled.loc[cells.index].sum(axis=1), name_key(id_name)
     naming_it = cells.head(_SAMPLE_ROWS).astype(object).map(lambda cell: name_key(cell) == key)
     if not naming_it.any(axis=None):

@@ -22,7 +22,7 @@ def find_table(grid: Grid, wanted: Sequence[str], id_name: str | None = None) ->
     filled = (grid.cells != "").astype(bool)
     cells = grid.cells.loc[filled.any(axis=1), filled.any(axis=0)]
     if cells.empty:
-        raise NoRows("the file is empty")
+        raise ValueError("the file is empty")
     top = cells.head(_SAMPLE_ROWS).astype(object)
     header, start = _find_start(top, wanted)
     body = cells.loc[start:]

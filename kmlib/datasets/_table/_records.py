@@ -70,4 +70,5 @@ def in_order_of_ids(rows: pd.DataFrame) -> pd.DataFrame:
     if not rows.index.is_unique:
         keys |= {str(place): values for place, values in enumerate(rows.to_numpy().T)}
     order = np.asarray(pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]), np.intp)
+    pa.default_memory_pool().release_unused()  # Arrow would keep the room of the table that it has read
     return pd.DataFrame(rows.to_numpy()[order], rows.index[order], rows.columns, copy=False)
