@@ -1,7 +1,10 @@
 """What the estimator tests share."""
 
+import itertools
+import sys
 import warnings
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -64,6 +67,58 @@ def assert_same_model(model, fresh):
             np.testing.assert_array_equal(getattr(model, name), getattr(fresh, name), err_msg=name)
 
 
+def act_at_line(n_lines, action, function, *args):
+    """Call `function`, and `action` before the given line of kmlib's Python code. Say whether that came."""
+    lines = itertools.count()
+
+    def trace(frame, event, _):
+        if not frame.f_globals.get("__name__", "").startswith("kmlib."):
+            return None
+        if event == "line" and next(lines) == n_lines:
+            action()
+        return trace
+
+    previous = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        function(*args)
+    finally:
+        sys.settrace(previous)
+    return next(lines) > n_lines
+
+
+def interrupt_at(n_lines, function, *args):
+    """Raise KeyboardInterrupt before the given line of kmlib's Python code. Return whether it came."""
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    try:
+        return act_at_line(n_lines, interrupt, function, *args)
+    except KeyboardInterrupt:
+        return True
+
+
+@contextmanager
+def failing(model, error, late):
+    """Make the model's replay and its training raise: at once, or `late`, when their work is done."""
+
+    def spoiled(function):
+        def fail(*args):
+            if late and function(*args) == "refit":
+                return "refit"
+            raise error
+
+        return fail
+
+    fit, estimator = type(model._state.fit), type(model)
+    with (
+        mock.patch.object(fit, "update", spoiled(fit.update)),
+        mock.patch.object(estimator, "_train", spoiled(estimator._train)),
+    ):
+        yield
+
+
 class Ledger:
     """A model beside an independent record of the rows that it should still hold."""
 
@@ -75,19 +130,41 @@ class Ledger:
         self.model = model.fit(X, ids=ids, sample_weight=weights)
 
     def delete(self, ids):
-        doomed = np.isin(self.ids, ids)
+        doomed = np.isin(self.ids, ids) & self.kept
         result = self.model.delete(ids)
         assert result.n_rows == doomed.sum()
         self.kept &= ~doomed
         return result
 
+    def add(self, method, X, ids, weights=None):
+        """Make an "insert" or "update" request."""
+        result = getattr(self.model, method)(X, ids=ids, sample_weight=weights)
+        assert result[:2] == (len(X), self.record(method, X, ids, weights))
+        return result
+
+    def record(self, method, X, ids, weights=None):
+        """Note such a request, and return how many rows it replaces."""
+        replaced = np.isin(self.ids, ids) & self.kept & (method == "update")
+        if weights is not None or self.weights is not None:
+            sides = (self.weights, self.X), (weights, X)
+            self.weights = np.concatenate([np.ones(len(x)) if w is None else w for w, x in sides])
+        self.X, self.ids = np.vstack([self.X, np.asarray(X, self.X.dtype)]), np.append(self.ids, ids)
+        self.kept = np.append(self.kept & ~replaced, np.ones(len(X), bool))
+        return replaced.sum()
+
     def fresh(self):
         weights = None if self.weights is None else self.weights[self.kept]
         ids = self.ids[self.kept].tolist()  # a list, so that no string width survives from deleted ids
-        return clone(self.unfitted).fit(self.X[self.kept], ids=ids, sample_weight=weights)
+        with quietly():
+            return clone(self.unfitted).fit(self.X[self.kept], ids=ids, sample_weight=weights)
 
     def check(self):
         assert_same_model(self.model, self.fresh())
+
+    def check_file(self, folder):
+        fresh = self.fresh()
+        self.model.save(folder / "ours.kmlib", force=True), fresh.save(folder / "fresh.kmlib")
+        assert (folder / "ours.kmlib").read_bytes() == (folder / "fresh.kmlib").read_bytes()
 
     def check_centers(self):
         """Compare without reading the lazy attributes, which could repair stale state."""

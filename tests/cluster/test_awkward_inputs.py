@@ -16,6 +16,7 @@ from cluster_support import (
     quietly,
 )
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 from kmlib import BisectingKMeans, DCKMeans, GaussianMixture, KMeans, QKMeans
@@ -61,6 +62,29 @@ def test_degenerate_data_gives_a_finite_model(estimator, dtype, X, k):
 def test_squares_that_overflow_float64_are_refused(estimator):
     with quietly(), pytest.raises(ValueError, match="beyond"):
         estimator(3, random_state=0).fit(blobs() * 1e200)
+
+
+@pytest.mark.parametrize(
+    ("model", "weights"),
+    [
+        (KMeans(2, init=[[5], [99]]), None),
+        (KMeans(2, init=[[0], [11]]), [1, 1, 0, 0]),
+        (GaussianMixture(2, means_init=[[5], [99]]), None),
+    ],
+    ids=["far start", "no weight", "mixture"],
+)
+def test_an_empty_cluster_draws_a_warning(model, weights):
+    with pytest.warns(ConvergenceWarning, match="Only 1 of the 2 clusters") as caught:
+        model.fit([[0], [1], [10], [11]], sample_weight=weights)
+    assert [each.filename for each in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_cluster_of_one_row_is_not_empty_and_requests_never_warn():
+    X = np.append(np.zeros(4001), 50)[:, None]
+    model = KMeans(2, init=[[0], [50]]).fit(X)
+    model.delete(4001)
+    assert (set(model.labels_), model.verify()) == ({0}, True)
 
 
 def test_more_clusters_than_a_byte_can_number():

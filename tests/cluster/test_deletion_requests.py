@@ -1,14 +1,12 @@
 """Deletion as people use it: ids, refusals, interruptions and verify()."""
 
-import itertools
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from cluster_support import Ledger, assert_same_model, blobs, every_estimator
+from cluster_support import Ledger, assert_same_model, blobs, every_estimator, interrupt_at
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -200,28 +198,6 @@ def test_verify_passes_after_deletion_and_catches_a_model_that_did_not_forget(es
     model._state.fit.update = lambda gone, added: "unchanged"
     model.delete(model.ids_[model.labels_ == 0])
     assert model.verify() is False
-
-
-def interrupt_at(n_lines, function, *args):
-    """Raise KeyboardInterrupt before the given line of kmlib's Python code. Return whether it came."""
-    lines = itertools.count()
-
-    def trace(frame, event, _):
-        if not frame.f_globals.get("__name__", "").startswith("kmlib."):
-            return None
-        if event == "line" and next(lines) == n_lines:
-            raise KeyboardInterrupt
-        return trace
-
-    previous = sys.gettrace()
-    sys.settrace(trace)
-    try:
-        function(*args)
-    except KeyboardInterrupt:
-        return True
-    finally:
-        sys.settrace(previous)
-    return False
 
 
 @every_estimator

@@ -73,6 +73,33 @@ def test_matches_scikit_learn_from_the_same_start(covariance_type):
         np.testing.assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-9)
 
 
+@pytest.mark.parametrize(("covariance_type", "n_parameters"), [("full", 2 + 12 + 30), ("diag", 2 + 12 + 12)])
+def test_bic_and_aic_are_scikit_learns(covariance_type, n_parameters):
+    X = blobs(300, 4)
+    ours = GaussianMixture(3, covariance_type=covariance_type, random_state=0).fit(X)
+    theirs = sklearn.mixture.GaussianMixture(3, covariance_type=covariance_type, random_state=0).fit(X)
+    theirs.weights_, theirs.means_ = ours.weights_, ours.means_
+    theirs.precisions_cholesky_ = ours.precisions_cholesky_
+    assert (ours.bic(X[:99]), ours.aic(X[:99])) == pytest.approx((theirs.bic(X[:99]), theirs.aic(X[:99])))
+    assert ours.aic(X) == pytest.approx(2 * n_parameters - 2 * 300 * ours.score(X))
+
+
+@pytest.mark.filterwarnings("error")
+def test_verify_tells_another_installations_rounding_from_a_row_that_was_not_forgotten():
+    model = GaussianMixture(3, random_state=0).fit(blobs())
+    header, arrays = model._snapshot()
+    model._restore(header, arrays | {"fit.centres": np.nextafter(model.means_, 9)})
+    with pytest.warns(UserWarning, match="only by rounding") as caught:
+        assert model.verify() is False
+    assert caught[0].filename == __file__
+    model.delete(0)
+    assert model.verify() is True
+
+    model._state.fit.update = lambda gone, added: "unchanged"
+    model.delete(1)
+    assert model.verify() is False
+
+
 def test_defaults_are_scikit_learns():
     assert GaussianMixture().get_params().items() <= sklearn.mixture.GaussianMixture().get_params().items()
 
