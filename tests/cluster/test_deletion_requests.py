@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from kmlib import KMeans
+from kmlib import KMeans, load
 
 NAMES = [f"c-{i}" for i in range(200)]
 
@@ -156,11 +156,13 @@ def test_ids_pass_through_a_pipeline():
     assert_same_model(pipeline[-1], KMeans(3, random_state=0).fit(np.tanh(blobs()[1:]), ids=NAMES[1:]))
 
 
-def test_the_examples_in_the_api_page_run():
+def test_the_examples_in_the_api_page_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[2] / "docs" / "api.md").read_text("utf-8")
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert len(names["pipeline"][-1].ids_) == 499
+    rows = load("segments.kmlib").rows()
+    assert (len(rows), rows.index[-2:].tolist(), rows.loc["c-7", "spend"]) == (498, ["c-500", "c-7"], 0.5)
 
 
 @every_estimator
