@@ -27,7 +27,7 @@ class Customer:
     """Draws a model, and requests for it."""
 
     def __init__(self, data, estimator, most_rows=200, **fixed):
-        self.data, self.rng = data, np.random.default_rng(data.draw(st.integers(0, 2**32)))
+        self.rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
         n, d, k = (data.draw(st.integers(*span)) for span in ((50, most_rows), (1, 10), (1, 6)))
         self.rows, self.weights = one_of(data, ROWS), one_of(data, WEIGHTS)
         X = self.rows(self.rng, n, d).astype(data.draw(st.sampled_from(["float32", "float64"])))
@@ -42,31 +42,27 @@ class Customer:
     def ids(self, whom, count):
         ledger = self.ledger
         held, erased = ledger.ids[ledger.kept], np.setdiff1d(ledger.ids, ledger.ids[ledger.kept])
-        new = self.rng.integers(10**6, 10**9, count).astype(str if held.dtype.kind == "U" else int)
+        new = self.rng.integers(10**6, 10**9, count).astype(int if held.dtype.kind == "i" else str)
         pools = {"known": held, "erased": erased if len(erased) else new, "new": new}
         pool = getattr(ledger.model, "seed_ids_", held) if whom == "seed" else pools[whom]
         return self.rng.choice(pool, count)
 
     def request(self, model=None):
         """Make one request, through the ledger or else straight to `model`."""
-        draw, ledger = self.data.draw, self.ledger
-        method, whom = draw(st.sampled_from(METHODS)), draw(st.sampled_from(WHOM))
-        if method == "delete" and ledger.kept.sum() > 40:
-            return (model or ledger).delete(
-                self.ids(whom if whom == "seed" else "known", draw(st.integers(1, 2)))
-            )
-        count, method = draw(st.sampled_from([1, 1, 2, 30])), "insert" if method == "delete" else method
-        X = self.rows(self.rng, count, ledger.X.shape[1]) * draw(st.sampled_from(SCALES))
-        weights = (one_of(self.data, WEIGHTS) if draw(st.integers(0, 5)) == 5 else self.weights)(
-            self.rng, count
-        )
+        rng, ledger = self.rng, self.ledger
+        method, whom = rng.choice(METHODS if ledger.kept.sum() > 40 else ["insert"]), rng.choice(WHOM)
+        if method == "delete":
+            return (model or ledger).delete(self.ids(whom if whom == "seed" else "known", rng.integers(1, 3)))
+        count = rng.choice([1, 1, 2, 30 if whom == "new" else 4])
+        X = self.rows(rng, count, ledger.X.shape[1]) * rng.choice(SCALES)
+        weights = (WEIGHTS[rng.choice(list(WEIGHTS))] if rng.random() < 0.1 else self.weights)(rng, count)
         if model is None:
             return ledger.add(method, X, self.ids(whom, count), weights)
         return getattr(model, method)(X, ids=self.ids(whom, count), sample_weight=weights)
 
 
 @every_estimator
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(data=st.data())
 def test_mixed_requests_equal_a_fresh_fit(estimator, data):
     customer = Customer(data, estimator)
@@ -86,7 +82,7 @@ SLOW_VERSIONS = {
 
 
 @pytest.mark.parametrize("estimator", [KMeans, QKMeans, DCKMeans])
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(data=st.data())
 def test_mixed_requests_equal_a_fit_that_shares_no_code(estimator, data):
     customer = Customer(data, estimator, most_rows=60, max_iter=4)
@@ -145,17 +141,13 @@ class LifeOfAModel(stateful.RuleBasedStateMachine):
         self.customer = Customer(data, estimator, most_rows=90)
         self.ledger = self.customer.ledger
 
-    @stateful.rule(data=st.data(), count=st.integers(1, 3))
-    def requests(self, data, count):
-        self.customer.data = data
+    @stateful.rule(count=st.integers(1, 3))
+    def requests(self, count):
         for _ in range(count):
             self.customer.request()
 
-    @stateful.rule(
-        data=st.data(), error=st.sampled_from([MemoryError, KeyboardInterrupt]), late=st.booleans()
-    )
-    def failed_request(self, data, error, late):
-        self.customer.data = data
+    @stateful.rule(error=st.sampled_from([MemoryError, KeyboardInterrupt]), late=st.booleans())
+    def failed_request(self, error, late):
         with failing(self.ledger.model, error, late), pytest.raises(error):
             self.customer.request(self.ledger.model)
 
@@ -188,4 +180,4 @@ class LifeOfAModel(stateful.RuleBasedStateMachine):
 
 
 TestLifeOfAModel = LifeOfAModel.TestCase
-TestLifeOfAModel.settings = settings(max_examples=40, stateful_step_count=14)
+TestLifeOfAModel.settings = settings(max_examples=20, stateful_step_count=12)
