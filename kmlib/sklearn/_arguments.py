@@ -1,14 +1,14 @@
 """What callers pass to a pipeline: ids, y and the steps' fit parameters."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_object_dtype
 from sklearn import get_config
 from sklearn.utils.metadata_routing import process_routing
 
 from ..cluster._data._inputs import as_ids, as_weights
+from ._reading import without_column
 from ._table import is_weight
 
 HOW_TO_GIVE_IDS = (
@@ -19,35 +19,6 @@ HOW_TO_GIVE_IDS = (
 
 def _index_name(X: Any) -> Any:
     return X.index.name if isinstance(X, (pd.DataFrame, pd.Series)) else None
-
-
-def without_column(X: Any, name: Any) -> Any:
-    if name is not None and isinstance(X, pd.DataFrame) and name in X.columns:
-        X = X.copy(deep=False)  # `drop` takes several times as long
-        del X[name]
-    return X
-
-
-class Reading(NamedTuple):
-    """How rows to predict are brought into the form that the steps were fitted to."""
-
-    id_column: Any
-    gap: Any
-
-    def of(self, X: Any) -> Any:
-        X = without_column(X, self.id_column)
-        if isinstance(X, np.ndarray) and X.dtype == object:
-            return np.where(pd.isna(X), self.gap, X)
-        if isinstance(X, pd.DataFrame):
-            for j, dtype in enumerate(X.dtypes):
-                marked = is_object_dtype(dtype) or (
-                    getattr(dtype, "na_value", None) is pd.NA and dtype.kind in "ObU"
-                )
-                if (marked or (self.gap is None and dtype.kind == "O")) and X.iloc[:, j].hasnans:
-                    items = np.where(X.iloc[:, j].isna(), self.gap, X.iloc[:, j].astype(object))
-                    X = X.copy(deep=False)
-                    X.isetitem(j, pd.Series(items, X.index, object))
-        return X
 
 
 def _named_ids(X: Any, name: Any) -> np.ndarray:

@@ -61,6 +61,10 @@ class Chain:
         whole = encoded_columns(self.recipe.steps[:-1], names or []) - table.others.keys()
         return table._replace(dtypes=dict.fromkeys(whole, np.dtype(np.int64)))
 
+    def input(self, table: Table) -> Any:
+        """A copy of the table for the first step."""
+        return self.recipe.reading.of(self.shaped(table).presented())
+
     def _arguments(self, step: str, rows: np.ndarray) -> tuple[Any, dict[str, Any]]:
         """y and the step's fit parameters. They are copies, since a step may keep or change them."""
         given = self.recipe.params | {name: extra[rows] for name, extra in self.store.table.extras.items()}
@@ -69,7 +73,7 @@ class Chain:
 
     def fit_transformers(self) -> Any:
         """Fit all steps but the last, and return what they make of the rows."""
-        X, self.transformers = self.shaped(self.store.table).presented(self.recipe.gap), []
+        X, self.transformers = self.input(self.store.table), []
         with config_context(transform_output="default"):  # the recipe holds the setting of the first fit
             for name, template in self.recipe.steps[:-1]:
                 step: Any = clone(template, safe=False)

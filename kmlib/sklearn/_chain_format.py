@@ -86,6 +86,8 @@ def _decoded(header: dict[str, Any], arrays: Arrays) -> Chain:
 
 
 def _restored(header: dict[str, Any], arrays: Arrays, X: Any, table: Table, name: str) -> Deletable:
+    if X.shape[1:] != arrays["fit.centres"].shape[1:]:  # before a wide sparse X is made dense
+        raise ValueError("other columns")
     reader = KMeans()
     matrix = reader._matrix(X.toarray() if hasattr(X, "toarray") else X, reset=True)
     arrays = arrays | {"X": matrix, "ids": table.ids}

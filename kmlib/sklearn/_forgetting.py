@@ -69,7 +69,7 @@ class Forgetting:
     def _take_back(self, state: Holding) -> None:
         """Whoever fitted a step keeps that object, and the pipeline shows its own fit in a new one."""
         chain, steps = state.chain, list(self.steps)
-        sample = chain.shaped(chain.store.table.take(chain.store.members()[:100])).presented(chain.recipe.gap)
+        sample = chain.input(chain.store.table.take(chain.store.members()[:100]))
         changed = {id(mirror.shown) for mirror in state.mirrors if not mirror.is_true()}
         places = [i for i, (_, step) in enumerate(steps) if changed & set(map(id, leaves([step])))]
         try:  # a second fit to the same rows is common, and deserves no warning
@@ -116,7 +116,7 @@ class Forgetting:
             raise unknown_ids(tuple(unknown), " Nothing was deleted.")
         if len(gone) == chain.store.n_alive:
             raise ValueError("That leaves no rows. Nothing was deleted.")
-        outcome = self._state.change(Request(gone, known)) if known else "unchanged"
+        outcome: Any = self._state.change(Request(gone, known)) if known else "unchanged"
         return DeletionResult(len(gone), tuple(unknown), outcome)
 
     def insert(self, X: Any, y: Any = None, *, ids: Any = None, **params: Any) -> UpdateResult:
@@ -149,7 +149,7 @@ class Forgetting:
             extras, constants = split_params(by_step(self, params) | targets, len(ids))
             if constants:
                 raise ValueError(f"{min(constants)} must hold one value for each new row.")
-        numeric = isinstance(chain, StableChain) or has_stable_steps(chain.recipe)
+        numeric = has_stable_steps(chain.recipe)
         new = read_table(X, ids, extras, like=held, keep_dtypes=bool(held.dtypes), numeric=numeric)
         gone, known, _ = self._find(chain, ids) if replace else (NO_ROWS, [], [])
         return UpdateResult(len(ids), len(gone), self._state.change(Request(gone, known, new)))
@@ -179,23 +179,21 @@ class Forgetting:
         """Fit every step anew to the raw rows, and say whether that gives this pipeline, bit for bit."""
         chain = self._chain()
         fresh = chain_for(chain.recipe, chain.store.remaining())
+        table, ours = fresh.store.table, isinstance(chain.last, Deletable)
         with warnings.catch_warnings(action="ignore"):
-            X, ours = fresh.fit_transformers(), isinstance(chain.last, Deletable)
-            if ours and not (chain.holds(X, np.arange(fresh.store.size)) and self._agrees_on_rows(fresh)):
-                return False
+            X = fresh.fit_transformers()
             if not ours:
                 fresh.fit_last(X)
+            elif not (
+                np.array_equal(chain.last.ids_, table.ids) and chain.holds(X, np.arange(len(table.ids)))
+            ):
+                return False
             del X
-            table = fresh.store.table
-            if isinstance(fresh, StableChain):  # whose statistics any one row shows
+            if isinstance(fresh, StableChain):  # every row was compared above, and one shows the scaler
                 table = table.take(np.arange(1))
             pair = (some.transformers if ours else some.steps for some in (chain, fresh))
-            outputs = [_output(steps, chain.shaped(table).presented(chain.recipe.gap)) for steps in pair]
+            outputs = [_output(steps, chain.input(table)) for steps in pair]
         return _same(*outputs) and (chain.last.verify() if ours else _same(chain.labels, fresh.labels))
-
-    def _agrees_on_rows(self, fresh: Chain) -> bool:
-        """Whether the last step has the ids of the raw rows."""
-        return np.array_equal(self._state.chain.last.ids_, fresh.store.table.ids)
 
     @property
     @exclusive

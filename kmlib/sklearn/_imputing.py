@@ -31,6 +31,10 @@ class PutOff(NDArrayOperatorsMixin):
             self.known = statistics(self._imputer, self._store.table, self._store.members(), slice(None))
         return np.array(self.known, dtype)
 
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        arrays = (np.asarray(value) if isinstance(value, PutOff) else value for value in inputs)
+        return getattr(ufunc, method)(*arrays, **options)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)

@@ -18,7 +18,7 @@ from ..cluster._state import exclusive
 from ..cluster._storage._file import check_version
 from ..cluster._storage._history import history_of
 from ..cluster._storage._stored import Arrays, Stored
-from ._arguments import Reading, by_step, ids_for_fit, split_params
+from ._arguments import by_step, ids_for_fit, split_params
 from ._chain import Chain
 from ._chain_format import decode_chain, encode_chain, pickled_chain, unpickled_chain
 from ._forgetting import Forgetting
@@ -108,8 +108,8 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         return clusters or ids is not None
 
     def _as_in_scikit_learn(self) -> Any:
-        vars(self).pop("_state", None)
-        vars(self).pop("_reading", None)
+        self.__dict__.pop("_state", None)
+        self.__dict__.pop("_reading", None)
         return super()
 
     def _fitted_chain(self, X: Any, y: Any, ids: Any, params: dict[str, Any]) -> Chain:
@@ -128,7 +128,7 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
             warnings.warn("y is ignored, but looks like ids; pass them as fit(X, ids=...).", stacklevel=3)
         extras, constants = split_params(params, n_rows)
         recipe = Recipe(steps, constants, ids is not None, column)
-        options = {"keep_dtypes": has_code(steps[:-1]), "numeric": has_stable_steps(recipe)}
+        options: dict[str, Any] = {"keep_dtypes": has_code(steps[:-1]), "numeric": has_stable_steps(recipe)}
         return fitted_chain(
             recipe, read_table(X, np.arange(n_rows) if ids is None else ids, extras, **options)
         )
@@ -136,13 +136,13 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
     def _hold(self, chain: Chain, settled: bool = False) -> None:
         if settled:
             chain.settle()
-        state, recipe = Holding(chain), chain.recipe
+        state = Holding(chain)
         with self._turn(), state.lock:
             self.steps = list(self.steps)
             for _, step in self.steps:
                 if isinstance(step, Pipeline):  # which this fit has replaced
                     step._as_in_scikit_learn()
-            vars(self).update(_state=state, _reading=Reading(recipe.id_column, recipe.gap))
+            self.__dict__.update(_state=state, _reading=chain.recipe.reading)
             state.mirror(self.steps)
 
     def _turn(self) -> Any:
@@ -201,7 +201,11 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
     @property
     def feature_names_in_(self) -> np.ndarray:
         table = self._state.chain.store.table if "_state" in vars(self) else None
-        if table is None or table.form != "frame" or not all(isinstance(name, str) for name in table.names):
+        if (
+            table is None
+            or table.form != "frame"
+            or not all(isinstance(name, str) for name in table.names or ())
+        ):
             return super().feature_names_in_
         return np.array(table.names, dtype=object)
 
@@ -229,7 +233,7 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         return fields
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(
+        self.__dict__.update(
             {name: value for name, value in fields.items() if name not in ("_chain", "_history")}
         )
         if "_chain" in fields:

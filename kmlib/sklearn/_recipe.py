@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import _safe_indexing
 
 from ..cluster._data._inputs import resolve_seed
+from ._reading import Reading
 from ._step_format import encode
 
 Steps = list[tuple[str, Any]]
@@ -31,10 +32,9 @@ class Recipe(NamedTuple):
         return [step for _, step in self.steps[:-1] if is_active(step)]
 
     @property
-    def gap(self) -> Any:
-        """What stands for missing text: NaN, unless an imputer looks for None."""
+    def reading(self) -> Reading:
         seeks_none = any(getattr(step, "missing_values", 0) is None for step in nested(self.steps))
-        return None if seeks_none else np.nan
+        return Reading(self.id_column, None if seeks_none else np.nan, not has_code(self.steps[:-1]))
 
 
 def is_active(step: Any) -> bool:

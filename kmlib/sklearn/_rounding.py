@@ -174,7 +174,7 @@ class Tally:
         result = np.empty((2, len(self.fill)))
         if not _round(self._sums, by_range, result):
             counted = rows()
-            for j in np.flatnonzero(np.isnan(result[1])):
+            for j in np.flatnonzero(np.isnan(result[1])).tolist():
                 result[:, j] = self._recount(j, X[counted, j], by_range)
         return result
 

@@ -46,7 +46,7 @@ class StableScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Find each column's centre and scale. `y` is ignored."""
         if not isinstance(self.method, str) or self.method not in ("standard", "minmax"):
             raise ValueError(f"method must be 'standard' or 'minmax', but is {self.method!r}.")
-        X = np.require(validate_data(self, X, **_REALS), requirements="CW")
+        X = np.require(validate_data(self, X, **_REALS), requirements=["C", "W"])
         rows = np.arange(len(X))
         tally = Tally(np.full(X.shape[1], np.nan)).changed(X, rows)
         self.center_, self.scale_ = tally.rounded(self.method == "minmax", X, lambda: rows)

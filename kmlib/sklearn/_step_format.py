@@ -62,9 +62,10 @@ def _public_name(kind: type) -> str | None:
 
 def check_class(step: Any) -> str:
     """The name under which a file knows this step's class."""
-    name = _public_name(type(step))
+    kind: Any = type(step)
+    name = _public_name(kind)
     if name is None:
-        raise ValueError(f"{type(step).__name__} is not among the classes that a file may name")
+        raise ValueError(f"{kind.__name__} is not among the classes that a file may name")
     return name
 
 

@@ -30,7 +30,9 @@ class Store:
     def find(self, ids: list) -> tuple[np.ndarray, list, list]:
         """The ascending positions of these distinct ids' rows, the ids that have rows, and the others."""
         last, earlier = self._index or self._indexed()
-        rows, known, unknown = [], [], []
+        rows: list[int] = []
+        known: list = []
+        unknown: list = []
         for id_ in ids:
             row = last.get(id_)
             (unknown if row is None else known).append(id_)

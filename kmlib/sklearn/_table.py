@@ -70,25 +70,23 @@ class Table(NamedTuple):
         }
         return table._replace(dtypes=dtypes)
 
-    def frame(self, gap: Any = np.nan) -> pd.DataFrame:
-        """A copy, with `gap` for what is missing from a column of text."""
+    def frame(self) -> pd.DataFrame:
+        """A copy."""
         if self.form == "sparse":
             return pd.DataFrame(self.values.toarray())
         frame = pd.DataFrame(np.array(self.values, order="F"), copy=False)
         for j in sorted(self.others.keys() | self.dtypes.keys()):
             column = as_series(self.column(j))
-            if gap is None and column.dtype == object:
-                column[column.isna()] = None
             frame[j] = as_declared(column, self.dtypes[j]) if j in self.dtypes else column
         if self.names is not None:
             frame.columns = self.names
         return frame
 
-    def presented(self, gap: Any = np.nan) -> Any:
+    def presented(self) -> Any:
         """A copy in the form in which the rows came."""
         if self.form == "sparse" or (self.form == "array" and not self.others and not self.dtypes):
             return self.values.copy()
-        frame = self.frame(gap)
+        frame = self.frame()
         if self.form in ("series", "list"):
             return frame.iloc[:, 0] if self.form == "series" else frame.iloc[:, 0].tolist()
         return frame if self.form == "frame" else np.array(frame.to_numpy(), order="C")

@@ -101,5 +101,5 @@ def decode_table(entry: dict[str, Any], arrays: Arrays) -> Table:
     extras = {name: as_weights(array, n_rows) for name, array in unprefixed("rows.", arrays).items()}
     if not all(map(is_weight, extras)):
         raise ValueError("it holds an unknown array")
-    values = np.require(values, requirements="CW")
+    values = np.require(values, requirements=["C", "W"])
     return Table(form, names, values, others, {}, as_ids(arrays["ids"], n_rows), extras)

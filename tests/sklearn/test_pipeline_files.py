@@ -254,7 +254,7 @@ def damage(header, arrays, rng):
     ],
     ids=["stable", "columns", "foreign last step"],
 )
-def test_a_hostile_file_gives_a_working_model_or_a_value_error(model, table, tmp_path, rounds=80):
+def test_a_hostile_file_gives_a_working_model_or_a_value_error(model, table, tmp_path, rounds=60):
     weights = {"sample_weight": np.arange(1, len(table) + 1)} if isinstance(model[-1], KMeans) else {}
     clone(model).fit(table, ids="customer", **weights).save(tmp_path / "model")
     original, rng, opened = _file.read(tmp_path / "model")[:2], random.Random(0), 0

@@ -136,6 +136,14 @@ def test_every_kind_of_gap_in_text_is_one_gap(missing):
     assert_same_bits(model.predict(table), model.labels_)
 
 
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_scaler_reads_dates_alike_in_any_unit(unit):
+    table = people()[["customer", "joined"]]
+    table["joined"] = table["joined"].dt.tz_localize(None).dt.as_unit(unit)
+    model = make_pipeline(StandardScaler(), k_means()).fit(table, ids="customer")
+    assert_same_bits(model.predict(table), model.labels_)
+
+
 def test_the_callers_own_step_objects_forget_too():
     imputer, scaler, table = SimpleImputer(), StandardScaler(), numbers(gaps=False)
     make_pipeline(make_pipeline(imputer, scaler), k_means()).fit(table, ids="customer").delete("c-000")
@@ -146,6 +154,7 @@ def test_the_callers_own_step_objects_forget_too():
         model.delete(f"c-00{first - 1}")
         fresh, gaps = SimpleImputer().fit(table[NUMBERS][first:]), table[NUMBERS][:1] * np.nan
         assert_same_bits(imputer.transform(gaps), fresh.transform(gaps))
+        assert not (imputer.statistics_ - fresh.statistics_).any()
         assert_same_bits(pickle.loads(pickle.dumps(imputer)).statistics_, fresh.statistics_)
 
 
