@@ -55,7 +55,7 @@ def clusters(
 ) -> None:
     """Draw rows in their clusters' colours, or in grey, and the centres as crosses."""
     colours = "0.75" if labels is None else _COLOURS[labels % len(_COLOURS)]
-    axes.scatter(*X.T, s=size, c=colours, alpha=0.6, linewidths=0)
+    axes.scatter(X[:, 0], X[:, 1], s=size, c=colours, alpha=0.6, linewidths=0)
     if centres is not None:
         mark(axes, centres, "Centre", "cross")
 
@@ -78,11 +78,13 @@ def lattice(axes: Axes, offset: np.ndarray, spacing: float) -> None:
     axes.autoscale_view()
     axes.set_autoscale_on(False)
     limits = axes.get_xlim(), axes.get_ylim()
-    for draw, start, (low, high), across in zip(
-        (axes.vlines, axes.hlines), offset, limits, limits[::-1], strict=True
-    ):
-        walls = np.arange(low + (start + spacing / 2 - low) % spacing, high, spacing)
-        draw(walls, *across, color="0.75", linewidth=0.6, zorder=0)
+    upright, level = (
+        np.arange(low + (start + spacing / 2 - low) % spacing, high, spacing)
+        for start, (low, high) in zip(offset, limits, strict=True)
+    )
+    style: dict[str, Any] = {"color": "0.75", "linewidth": 0.6, "zorder": 0}
+    axes.vlines(upright, *limits[1], **style)
+    axes.hlines(level, *limits[0], **style)
 
 
 def digits(axes: Axes, rows: np.ndarray) -> None:

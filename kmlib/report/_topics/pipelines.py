@@ -61,7 +61,7 @@ def pipelines_plot(report: Report) -> Figure | Text:
         f"With StableScaler, the speed-up over refitting scikit-learn's pipeline is {speedups}",
         ["What a request costs", "How far the trick misses the erased row"],
         height=1.3 + 0.6 * len(datasets),
-        note=f"{_RECOVERY} Slow ways' times are projected. {RANGE}",
+        note=f"{_RECOVERY} The table marks projected times. {RANGE}",
     )
     measures = [("amortized_seconds", 1000, "Amortized time (ms)"), ("recovery_error", 1, "Recovery error")]
     for axes, (column, unit, label) in zip(figure.axes, measures, strict=True):
@@ -79,6 +79,7 @@ def pipelines_plot(report: Report) -> Figure | Text:
     log_scale(figure.axes[0].xaxis, most_ticks=5)
     errors = figure.axes[1]
     errors.set_xscale("symlog", linthresh=1)
+    errors.set_xticks([0, 1, 1e2, 1e4, 1e6])
     errors.set_xlim(-0.2, 2 * max(1, report.runs("pipelines")["recovery_error"].max()))
     errors.xaxis.set_major_formatter("{x:,.0f}")
     figure.legend(columns=2)
