@@ -83,7 +83,8 @@ def _fit(header: list[str], rows: list[list[str]], numeric: list[bool]) -> tuple
     columns = list(zip(header, *rows, strict=True))
     words = np.array([max(map(_width, _pieces(" ".join(column))), default=1) for column in columns])
     cells = np.maximum(words, [max(map(_width, column[1:]), default=0) for column in columns])
-    needed = np.where(numeric, cells, np.maximum(words, np.minimum(cells, 18)))
+    wrapped = np.minimum(cells, np.maximum(16, 2 * np.sqrt(cells)))  # longer text gets a wider column
+    needed = np.where(numeric, cells, np.maximum(words, wrapped))
     room = _LINE - 0.5 - _GAP * (len(header) - 1)
     size = next((size for size, digit in _DIGIT.items() if needed.sum() * digit <= room), "scriptsize")
     room /= _DIGIT[size]

@@ -65,17 +65,16 @@ def _exactness(report: Report) -> str:
 
 
 def _replay(report: Report) -> str:
-    method, over, rival = "kmeans_default", "kmeans_default_refit", "scikit-learn's k-means"
+    method, over = "kmeans_default", "kmeans_default_refit"
     if report.deletion(method, max_iter=CONVERGED).isna().all(axis=None):
         method, over = "kmeans", "kmeans_refit"
     gain = report.speedup(method, over, report.names, CONVERGED).value
     lead = "can forget without a refit" if gain > 1 else "gains nothing here from replay"
     return f"**Plain k-means {'was not timed' if math.isnan(gain) else lead}.** " + said(
-        f"Averaged over the data sets, exact replay is {as_fast(report, method, over, CONVERGED)} refitting "
-        "with our own code.",
-        f"It is {as_fast(report, 'kmeans_default', 'sklearn_refit', CONVERGED)} refitting {rival}, with "
-        "both at their defaults, and its loss is "
+        f"On average, exact replay is {as_fast(report, 'kmeans_default', 'sklearn_refit', CONVERGED)} "
+        "refitting scikit-learn's k-means, with both at their defaults, and its loss is "
         f"{higher(loss_against_sklearn(report, report.names).value)}.",
+        f"Replay is {as_fast(report, method, over, CONVERGED)} refitting with our own code.",
         "The refits' times are projected from the first few." * (not math.isnan(gain)),
     )
 

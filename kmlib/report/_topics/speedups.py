@@ -107,8 +107,8 @@ def _gap(report: Report, one: checks.Speedup) -> str:
         leaves = report.datasets.at[one.dataset, "n_leaves"]
         work = f"a request refits one of {leaves} leaves and the root"
         clock = (
-            f"Those two small fits take {milliseconds(request)}, which is {percent(request / refit, 0)} of "
-            "the time of our whole refit, since a fit's fixed costs do not shrink with its rows."
+            f"Those two small fits take {milliseconds(request)}. That is {percent(request / refit, 0)} of "
+            f"the time of our whole refit, although a leaf holds only {percent(1 / leaves, 0)} of the rows."
         )
         short = f"With {leaves} leaves, a request refits about one row in {leaves}, which bounds the gain."
     if enough is None:
