@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.metadata import version
@@ -13,15 +14,24 @@ import pandas as pd
 import pytest
 
 import kmlib
+from kmlib.cli import main
 from kmlib.cli._models import _delete
 
 IDS = ["7", "007", "1042", "1040000000000000", "Zoë", "Lee, Ann", "ann@example.org", "NA"]
 
 
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fitted")
+    table = pd.DataFrame({"customer": [*IDS, "1042"], "x": [1, 5, 2, 8, 3, 9, 4, 6, 7]})
+    table.to_csv(folder / "t.csv", index=False)
+    assert main(["fit", str(folder / "t.csv"), "--id=customer", "--k=2", f"--out={folder / 'model'}"]) == 0
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def before(kmlib_command):
-    pd.DataFrame({"customer": [*IDS, "1042"], "x": [1, 5, 2, 8, 3, 9, 4, 6, 7]}).to_csv("t.csv", index=False)
-    kmlib_command("fit t.csv --id customer --k 2 --out model")
+def before(fitted, kmlib_command):
+    shutil.copytree(fitted, ".", dirs_exist_ok=True)
     return Path("model").read_bytes()
 
 

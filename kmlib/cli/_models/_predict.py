@@ -27,8 +27,9 @@ def run(arguments: argparse.Namespace) -> None:
     if not hasattr(model, "transform"):
         raise ValueError("This model measures no distances to centres; use its predict method in Python.")
     people = People(model)
+    notes: tuple[str, ...] = ()
     if arguments.table is None:
-        rows, notes = model.rows().iloc[:, : model.n_features_in_], ()
+        rows = model.rows().iloc[:, : model.n_features_in_]
     else:
         rows, _, notes = people.read(arguments.table)
     if not len(rows):

@@ -4,7 +4,7 @@ import math
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from ._grid import Grid, Refusal, check_size, check_text_size, text_cells, typed
 from ._parquet import read_parquet
 from ._workbook import read_workbook
 
-Source = Path | pd.DataFrame | np.ndarray
+Source: TypeAlias = Path | pd.DataFrame | np.ndarray
 
 _REFUSED = {
     b"\xd0\xcf\x11\xe0": "an old .xls or a password-protected workbook; save it as xlsx or CSV",
