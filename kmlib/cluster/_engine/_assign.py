@@ -12,12 +12,24 @@ from numba import prange
 from .._numeric._compile import kernel
 from .._numeric._distance import nearest_centre, tile_error
 from .._numeric._exact import TOUCHED, add_row
-from .._numeric._simd import SHRINK, TILE, WORD, inherit, lowest_bit, nearest_in_tile, on_stack, spent_mask
+from .._numeric._simd import (
+    SHRINK,
+    TILE,
+    WORD,
+    count_bits,
+    fetch_ends,
+    inherit,
+    lowest_bit,
+    nearest_in_tile,
+    on_stack,
+    spent_mask,
+)
 
 UNLABELLED = np.iinfo(np.uint16).max
 WORK_FOR_THREADS = 150_000  # in multiply-adds; below it, waking a thread costs more than it saves
-_BATCH = 192
-_ROOM = _BATCH + WORD + 2 * TILE
+_BATCH, _AT_ONCE = 192, 6
+_AHEAD = 4 * TILE  # rows fetched before their turn
+_ROOM = _BATCH + WORD + _AHEAD + TILE
 _STRIPE = 8 * WORD  # threads take stripes in turn, which balances sorted data
 
 
@@ -66,9 +78,13 @@ def _recheck(
     X, real = data.X, data.X.dtype.type
     nearest, margins, calm = on_stack(_ROOM, np.int32), on_stack(_ROOM, X.dtype), on_stack(_ROOM, X.dtype)
     error = tile_error(X)
-    for i in range(2 * TILE):
+    for i in range(_AHEAD + TILE):
         rows[np.uint64(count + i)] = rows[count - 1]
+    for i in range(_AHEAD):
+        fetch_ends(X, rows[i])
     for at in range(0, count, TILE):
+        for i in range(TILE):
+            fetch_ends(X, rows[np.uint64(at + _AHEAD + i)])
         nearest_in_tile(X, rows, at, job.centres, error, nearest, margins)
     clock = real(job.clock * SHRINK)
     for i in range(count):
@@ -97,36 +113,54 @@ def _recheck(
 
 
 @kernel(inner=True)
+def _look_up(job: Any, places: np.ndarray, count: int, rows: np.ndarray, known: np.ndarray) -> int:
+    """Find the rows and labels at these places, and keep and count those with no bound left at all."""
+    if not len(job.watched):
+        for i in range(count):
+            rows[i], known[i] = job.members[places[i]], job.labels[places[i]]
+        return count
+    kept = np.uint64(0)
+    for i in range(count):
+        place = places[i]
+        entry = job.watched[place]
+        label = job.labels[entry]
+        places[kept], rows[kept], known[kept] = place, job.members[entry], label
+        kept += np.uint64(not (len(job.lost) and job.old_bounds[place] > job.lost[label]))
+    return np.int64(kept)
+
+
+@kernel(inner=True)
 def _sweep_stripes(data: Any, job: Any, part: int, n_parts: int, sums: np.ndarray) -> int:
     places, rows, known = on_stack(_ROOM, np.uint32), on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32)
     count: Any = np.int64(0)  # a plain 0 would compile `_recheck` a second time, for the literal
-    total, size, watching, most_lost = 0, len(job.bounds), len(job.watched) > 0, data.X.dtype.type(0)
+    real, total, size, watching = data.X.dtype.type, 0, len(job.bounds), len(job.watched) > 0
+    clock, most_lost = real(job.clock / SHRINK), real(0)
     for lost in job.lost[: len(job.lost) * watching]:
         most_lost = max(most_lost, lost)
+    # Testing twice is cheaper than a branch, across which LLVM would carry a mask bit by bit.
+    second, second_limit = (job.old_bounds, most_lost) if most_lost else (job.bounds, clock)
     for start in range(part * _STRIPE, size, n_parts * _STRIPE):
         for word in range(start, min(start + _STRIPE, size), WORD):
             if len(job.lost) and not watching:
                 inherit(job.old_bounds, job.old_labels, job.lost, word, job.bounds, job.labels)
-            spent = spent_mask(job.bounds, word, job.clock / SHRINK)
-            if most_lost:
-                spent &= spent_mask(job.old_bounds, word, most_lost)
-            if spent == -1 and not watching:
+            spent = spent_mask(job.bounds, word, clock) & spent_mask(second, word, second_limit)
+            at, count = count, count + count_bits(spent)
+            if spent == -1:
                 for i in range(WORD):
-                    place, at = np.uint64(word + i), np.uint64(count + i)
-                    places[at], rows[at], known[at] = place, job.members[place], job.labels[place]
-                spent, count = 0, count + WORD
-            while spent:
-                place, at = np.uint64(word + lowest_bit(spent)), np.uint64(count)
-                entry = np.uint64(job.watched[place]) if len(job.watched) else place
-                places[at], rows[at], known[at] = place, job.members[entry], job.labels[entry]
-                vouched = most_lost > 0 and job.old_bounds[place] > job.lost[np.uint32(known[at])]
-                spent, count = spent & (spent - 1), count + (not vouched)
-            if count >= _BATCH:
-                _recheck(data, job, places, rows, known, count, sums)
+                    places[np.uint64(at + i)] = word + i
+            while spent != -1:  # several at a time, wanted or not, since a branch for each is mispredicted
+                for i in range(_AT_ONCE):
+                    places[np.uint64(at + i)], spent = word + lowest_bit(spent), spent & (spent - 1)
+                at += _AT_ONCE
+                if at >= count:
+                    break
+            last = word + WORD >= min(start + _STRIPE, size) and start + n_parts * _STRIPE >= size
+            if count >= _BATCH or last:
+                count = _look_up(job, places, count, rows, known)
+                if count:
+                    _recheck(data, job, places, rows, known, count, sums)
                 count, total = 0, total + count
-    if count:
-        _recheck(data, job, places, rows, known, count, sums)
-    return total + count
+    return total
 
 
 @kernel(inner=True, allocates=True)

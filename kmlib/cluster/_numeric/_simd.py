@@ -187,12 +187,30 @@ def spent_mask(_: Any, bounds: Any, at: Any, limit: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, mask: Any) -> Any:
-    """The position of the lowest set bit of a mask that is not zero."""
+    """The position of the lowest set bit of a mask; WORD if there is none."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
+        return builder.cttz(values[0], cgutils.false_bit)
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def fetch_ends(_: Any, X: Any, row: Any) -> Any:
+    """Ask for a row's first and last value to be brought into the cache: all of a narrow row."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        emit = Emitter(context, builder, signature, values)
+        X, row = emit.arguments
+        for column in (I64(0), builder.sub(emit.size(X, 1), I64(1))):
+            emit.prefetch(builder.gep(emit.row(X, row), [column]))
+
+    return types.void(X, types.int64), generate
+
+
+@intrinsic
+def count_bits(_: Any, mask: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
 @intrinsic
