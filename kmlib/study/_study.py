@@ -69,7 +69,7 @@ class Study:
                 raise ValueError(f"Unknown profile {profile!r}. Choose {' or '.join(PROFILES)}.")
             profile = PROFILES[profile]
         self._methods, self._order = check_methods(methods), check_order(requests)
-        options = {"k": k, "label": label, "id": id, "scale": scale}
+        options: dict[str, Any] = {"k": k, "label": label, "id": id, "scale": scale}
         options |= {"columns": columns, "exclude": exclude, "missing": missing}
         self._source = Source(profile.datasets, data, options, self._order)
         customised = data is not None or self._methods or requests != "uniform"
@@ -78,7 +78,7 @@ class Study:
                 "Only the paper profile with its own data, methods and requests is committed. "
                 "Give an out_dir to measure."
             )
-        if not isinstance(jobs, Integral) or (jobs < 1 and jobs != -1):
+        if not isinstance(jobs, int | Integral) or (jobs < 1 and jobs != -1):
             raise ValueError(f"jobs must be a positive whole number, or -1 for every core, not {jobs!r}.")
         if scheduler is not None and jobs != 1:
             raise ValueError("Give either jobs or a scheduler, not both.")
