@@ -1,6 +1,7 @@
 """Displays that hold no row and no id, since a notebook keeps its outputs after a person is erased."""
 
 from functools import cache
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
@@ -32,12 +33,10 @@ def _masked(value: Any, ours: bool = False) -> Any:
         for name, inner in value.get_params(deep=False).items():
             setattr(stand_in, name, _masked(inner, isinstance(value, Discreet) and name != "steps"))
         return stand_in
-    if ours and np.iterable(value) and not isinstance(value, str):
+    if ours and not (value is None or np.isscalar(value) or isfunction(value)):
         shape = getattr(value, "shape", None)
         return _Hidden(f"<{type(value).__name__}>" if shape is None else f"<array of shape {shape}>")
-    if type(value) in (list, tuple):
-        return type(value)(map(_masked, value))
-    return _Hidden(f"<{type(value).__name__}>") if ours and hasattr(value, "keywords") else value
+    return type(value)(map(_masked, value)) if type(value) in (list, tuple) else value
 
 
 class Discreet:

@@ -3,6 +3,7 @@
 import re
 import traceback
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ import pytest
 import sklearn
 from cluster_support import every_estimator, quietly
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+import kmlib.sklearn as swap
 from kmlib import DCKMeans, GaussianMixture, KMeans, QKMeans
 
 # Every value shows the same digits, however a display rounds it.
@@ -40,6 +43,13 @@ def test_starting_centres_are_not_shown(container):
     assert repr(KMeans(2, init=X[:2])) == "KMeans(init=<array of shape (2, 2)>, n_clusters=2)"
 
 
+def test_the_replacements_for_scikit_learn_show_nothing_either():
+    for init in (X[:2], partial(np.add, X[:2])):
+        assert not SECRETS.search(displays(swap.make_pipeline(StandardScaler(), swap.KMeans(2, init=init))))
+    model = swap.make_pipeline(StandardScaler(), swap.KMeans(2, random_state=0)).fit(X, ids=IDS)
+    assert not SECRETS.search(displays(model) + displays(model[-1]))
+
+
 def held():
     return KMeans(2, random_state=0).fit(X, ids=IDS)
 
@@ -63,6 +73,7 @@ MISTAKES = {
     "ids for a flag": (lambda: DCKMeans(2, replay=IDS).fit(X), "replay"),
     "ids for a choice": (lambda: GaussianMixture(covariance_type=IDS).fit(X), "covariance_type"),
     "text in init": (lambda: KMeans(2, init=TEXT).fit(X), "init must hold numbers"),
+    "text in a replacement": (lambda: swap.KMeans(2, init=TEXT).fit(X), "init must hold numbers"),
     "a dict for init": (lambda: KMeans(2, init=dict(zip(IDS, X, strict=True))).fit(X), "init"),
     "text in means": (lambda: GaussianMixture(2, means_init=TEXT).fit(X), "means_init must hold numbers"),
     "ids for weights": (lambda: KMeans(2).fit(X, sample_weight=IDS), "sample_weight"),
