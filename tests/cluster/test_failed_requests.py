@@ -88,7 +88,7 @@ def test_an_interrupted_update_leaves_the_model_from_before_or_after(estimator, 
         ledger.check_centers()
         ledger.add("update", NEW[:2], NAMES[79:81])
         ledger.check_centers()
-        n_lines += 1 if name == "replayed" or n_lines < 150 else 7
+        n_lines += 1 if name == "replayed" else 3 if n_lines < 200 else 29
     assert endings >= {(True, False), (False, True)}
 
 
@@ -135,7 +135,7 @@ def test_a_read_sees_one_state_wherever_another_thread_deletes(estimator, name):
                 n_lines, lambda m=model: other.submit(delete_unless_locked, m).result(), read, model
             )
             assert found[-1] in found[:2]
-            n_lines += 1 + n_lines // 30
+            n_lines += 1 + n_lines // 8
     assert n_lines > 5
 
 

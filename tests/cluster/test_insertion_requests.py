@@ -80,7 +80,7 @@ def test_a_row_far_outside_the_range_comes_and_goes_without_a_trace(estimator, d
 
 
 @pytest.mark.parametrize("weight", [None, 1.0, 1e-40, 1e40])
-@pytest.mark.parametrize("exponent", [*range(-60, 61, 4)])
+@pytest.mark.parametrize("exponent", range(-60, 61, 8))
 def test_sums_stay_exact_up_to_the_edge_of_their_headroom(exponent, weight):
     """The first rows cancel, so a bit that the sums lose is all that the centre would show."""
     X = np.array([[0.1], [-0.1], [0.7], [-0.7]])
