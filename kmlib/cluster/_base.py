@@ -46,7 +46,7 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
         DataFrame's index, otherwise to positions. `y` is ignored.
         """
         # A draft is fitted, so that other threads, or a failure, find the previous model whole.
-        draft = object.__new__(type(self))
+        draft: Any = object.__new__(type(self))
         vars(draft).update(vars(self))
         draft._fit(X, y, ids, sample_weight, warn=True)
         with self._state.lock if "_state" in vars(self) else nullcontext():
@@ -91,7 +91,9 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
         labels = labels[weights[state.rows.data.alive] > 0] if len(weights) else labels
         size = state.params[self._size_parameter]
         sample = labels[:: 1 + len(labels) // (200 * size)]  # which usually meets every cluster
-        return size if np.bincount(sample, minlength=size).all() else np.count_nonzero(np.bincount(labels))
+        if np.bincount(sample, minlength=size).all():
+            return size
+        return int(np.count_nonzero(np.bincount(labels)))
 
     def fit_predict(self, X: Any, y: Any = None, *, ids: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and return `labels_`."""

@@ -29,7 +29,8 @@ def _plain_class(kind: Any) -> Any:
 def _masked(value: Any, ours: bool = False) -> Any:
     """A parameter as it may be shown. An array of ours, such as `init`, is often made of rows."""
     if isinstance(value, BaseEstimator):
-        stand_in: Any = object.__new__(_plain_class(type(value)))
+        kind: Any = type(value)
+        stand_in: Any = object.__new__(_plain_class(kind))
         for name, inner in value.get_params(deep=False).items():
             setattr(stand_in, name, _masked(inner, isinstance(value, Discreet) and name != "steps"))
         return stand_in

@@ -145,7 +145,7 @@ class GaussianMixture(Deletable):
         return self._summary()["labels"]
 
     def _n_used(self, state: State) -> int:
-        return np.count_nonzero(self._summary()["weights"])
+        return int(np.count_nonzero(self._summary()["weights"]))
 
     def _explain_mismatch(self, ours: Summary, fresh: Summary) -> None:
         def close(name: str, array: np.ndarray) -> bool:

@@ -59,7 +59,7 @@ def storable(ids: list, strings: bool) -> np.ndarray:
 
 
 @kernel(inner=True)
-def _bucket(code: int, heads: np.ndarray) -> int:
+def _bucket(code: int, heads: np.ndarray) -> Any:
     """Neighbouring codes get neighbouring buckets, so that consecutive ids stay in the cache."""
     block = (np.uint64(code) >> np.uint64(4)) * np.uint64(0x9E3779B97F4A7C15)
     block = (block ^ (block >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
