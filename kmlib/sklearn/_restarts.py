@@ -12,7 +12,7 @@ from ..cluster._data._matrix import without_quotes
 from ..cluster._data._points import LARGEST_VALUE, Points
 from ..cluster._engine._loss import has_lower_loss, loss
 from ..cluster._engine._run import Run
-from ..cluster._engine._seeding import SeededRun
+from ..cluster._engine._seeding import Method, SeededRun
 from ..cluster._engine._update import Rule
 from ..cluster._numeric._keyed import GREEDY, RANDOM
 from ..cluster._state import Outcome
@@ -58,7 +58,8 @@ class Restarts(ReplayFit):
         self._starts = (lambda: _called_starts(points, init, k, seed, n_runs)) if callable(init) else None
         self.runs: list[Run]
         if isinstance(init, str):
-            purpose, method = (RANDOM, "random") if init == "random" else (GREEDY, "greedy")
+            method: Method = "random" if init == "random" else "greedy"
+            purpose = RANDOM if init == "random" else GREEDY
             self.runs = [SeededRun(points, members, k, rule, purpose + run, method) for run in range(n_runs)]
         else:
             starts = self._starts() if self._starts else [points.padded(init)]

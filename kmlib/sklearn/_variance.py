@@ -35,7 +35,7 @@ def _add_rows(X: np.ndarray, rows: np.ndarray, sign: float, moments: np.ndarray)
 
 
 @kernel()
-def _exact_moments(values: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> tuple[int, int]:
+def _exact_moments(values: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> tuple:
     n_sums = n_squares = np.int64(0)
     for value in values:
         n_sums = accumulate(sums, n_sums, value)

@@ -113,7 +113,7 @@ def _recheck(
 
 
 @kernel(inner=True)
-def _look_up(job: Any, places: np.ndarray, count: int, rows: np.ndarray, known: np.ndarray) -> int:
+def _look_up(job: Any, places: np.ndarray, count: int, rows: np.ndarray, known: np.ndarray) -> Any:
     """Find the rows and labels at these places, and keep and count those with no bound left at all."""
     if not len(job.watched):
         for i in range(count):

@@ -96,7 +96,7 @@ def weigh(
         _weigh_in_threads(data, rows, n_rows, near, newer, candidates, totals)
     else:
         _weigh_part(data, rows, n_rows, near, newer, candidates, np.int64(0), totals)
-    best = np.int64(0)
+    best: Any = np.int64(0)
     for trial in range(len(candidates)):
         gains[trial, GAIN] = gains[trial, DOUBT] = 0.0
         for part in range(len(totals)):
@@ -142,7 +142,8 @@ def amend_gains(
 
     Says whether `seed` is still sure to be the best candidate.
     """
-    relative, touched, best = 1e-14 * (X.shape[1] + 8), 0, np.int64(0)
+    relative, touched = 1e-14 * (X.shape[1] + 8), 0
+    best: Any = np.int64(0)
     for trial in range(len(candidates) - 1, -1, -1):
         new = squared_distance_above(X, row, X, np.int64(candidates[trial]))
         if new <= old * (1.0 + relative) + 1e-300:

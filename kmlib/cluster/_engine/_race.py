@@ -117,7 +117,8 @@ def _race_part(
             score = data.weights[row] if len(data.weights) else 1.0
             if prepared_for[0] == BY_DISTANCE:
                 while measured[entry] < round_ and reach[entry] > bar * draw:
-                    first, least = np.int64(measured[entry]), np.inf
+                    first: Any = np.int64(measured[entry])
+                    least = np.inf
                     _measure(X, seeds, first, row, distances)
                     for lane in range(min(TILE, round_ - first)):
                         least = min(least, np.float64(distances[lane]))

@@ -5,10 +5,11 @@ import importlib
 import os
 import threading
 from pathlib import Path
+from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
-from numba.np.ufunc import parallel
 
+parallel: Any = importlib.import_module("numba.np.ufunc.parallel")  # some of its names appear at run time
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
 
 
