@@ -76,7 +76,7 @@ def _amend(data: Any, members: np.ndarray, leg: Any, record: Any, t: int, centre
             distrust(record, t, entry)
 
 
-@kernel()
+@kernel(inner=True)
 def _assign(
     data: Any, work: Any, leg: Any, record: Any, t: int, earlier: Any, before: int
 ) -> tuple[bool, int]:

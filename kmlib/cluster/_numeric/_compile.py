@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding, ir
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 
 @cache
@@ -26,6 +29,30 @@ def _digest(file: Path) -> str:
     return hashlib.sha256("".join([source, *parts]).encode()).hexdigest()[:8]
 
 
+class _OnlyForLinking(JITCodeLibrary):
+    """Code that callers take in whole, so that optimizing it and making machine code of it can wait for them.
+
+    Numba would do both for each kernel in a chain of calls, every time with all the kernels below it.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # which keeps it
+        self._finalized = False
+        stand_in = self._codegen._create_empty_module(self.name)
+        for variable in self._final_module.global_variables:
+            if "NumbaEnv" in variable.name:  # Numba stores a pointer there
+                pointer = ir.GlobalVariable(stand_in, ir.IntType(64), variable.name)
+                pointer.linkage, pointer.initializer = "common", ir.IntType(64)(0)
+        self._final_module = binding.parse_assembly(str(stand_in))
+
+
+class _InnerCompiler(Compiler):
+    def compile_extra(self, function: Callable) -> Any:
+        self.state.library = _OnlyForLinking(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 def kernel(*, allocates: bool = False, inner: bool = False, **options: Any) -> Callable[[Callable], Any]:
     """Compile a function. An `inner` one is called by other kernels only, and needs no Python wrapper.
 
@@ -37,7 +64,7 @@ def kernel(*, allocates: bool = False, inner: bool = False, **options: Any) -> C
     def compile_function(function: Callable) -> Any:
         function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))}"
         if inner:
-            return numba.njit(**options)(function)
+            return numba.njit(pipeline_class=_InnerCompiler, **options)(function)
         try:
             return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # no writable cache folder: compile in each process
