@@ -104,9 +104,12 @@ def test_a_model_that_is_read_from_within_its_own_request_refuses_that_request(m
 
 
 def delete_unless_locked(model):
-    if model._state.lock.acquire(blocking=False):
-        model._state.lock.release()
-        model.delete(NAMES[:9])
+    """The reader is paused until this returns, so waiting for a lock that it holds would never end."""
+    for lock in (model._state.lock, serial_blas._lock):
+        if not lock.acquire(blocking=False):
+            return
+        lock.release()
+    model.delete(NAMES[:9])
 
 
 @pytest.mark.parametrize(
