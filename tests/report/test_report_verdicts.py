@@ -75,7 +75,10 @@ FAILURES = {
 def test_every_rule_can_pass_and_fail_and_published_values_pass(key):
     study, *change = FAILURES[key]
     assert verdict(study, key).outcome == "reproduced"
-    assert verdict(copy.deepcopy(study).change(*change), key).outcome in ("partly", "not reproduced")
+    assert verdict(copy.deepcopy(study).change(*change), key).outcome in (
+        "partly reproduced",
+        "not reproduced",
+    )
 
 
 def test_the_share_of_failing_cases_sets_the_verdict():
@@ -83,14 +86,53 @@ def test_the_share_of_failing_cases_sets_the_verdict():
     for dataset in ("celltype", "covtype", "mnist"):
         study.change("deletion", f"{PAPER_PROCEDURES} and dataset == '{dataset}'", "amortized_seconds", by(3))
         outcomes.append(verdict(study, "timed").outcome)
-    assert outcomes == ["partly", "partly", "not reproduced"]
+    assert outcomes == ["partly reproduced", "partly reproduced", "not reproduced"]
     assert verdict(study, "counted").outcome == "reproduced"
+
+
+def test_noisy_seeds_do_not_excuse_a_run_that_stops_short(study):
+    study.change("quality", "seed == 0", "loss", by(1.5))
+    outcomes = [
+        verdict(study.change("quality", "max_iter == 300", "loss", by(factor)), "twenty").outcome
+        for factor in (0.9995, 0.995, 0.99)
+    ]
+    assert outcomes == ["reproduced", "partly reproduced", "not reproduced"]
+
+
+def test_only_the_papers_own_exceptions_to_similar_quality_are_excused():
+    study = copy.deepcopy(AS_PRINTED)
+    assert "own tables show all four exceptions" in verdict(study, "similar").evidence
+    study.change("quality", "method == 'qkmeans' and dataset == 'mnist'", "loss", 1.0)
+    study.change("quality", "method == 'qkmeans' and dataset == 'covtype'", "loss", 1.2)
+    assert verdict(study, "similar").outcome == "partly reproduced"
+
+
+def test_dc_is_not_steady_if_it_varies_nearly_as_much_as_q():
+    study = copy.deepcopy(AS_PRINTED)
+    study.change(
+        "deletion", "method == 'dckmeans_paper' and dataset == 'mnist'", "amortized_seconds", by(150)
+    )
+    found = verdict(study, "dimensions")
+    assert found.outcome == "partly reproduced" and "204× its lowest, and Q's is 238×" in found.evidence
+
+
+def test_a_loss_ratio_is_held_to_the_published_spread():
+    study = copy.deepcopy(AS_PRINTED)
+    study.change("quality", "method == 'dckmeans' and dataset == 'mnist'", "loss", 1.0)
+    assert "For DC on MNIST it is 1.000, against 1.014" in verdict(study, "ratios").evidence
+
+
+def test_a_rivals_unclear_lead_is_shown(study):
+    study.change("quality", "method == 'gmm' and dataset == 'mnist' and seed == 0", "nmi", by(1.2))
+    found = verdict(study, "best")
+    assert found.outcome == "reproduced" and "In one of the cases that pass, a rival leads" in found.evidence
 
 
 def test_a_failed_run_neither_passes_a_case_nor_fails_it():
     found = verdict(copy.deepcopy(AS_PRINTED).fail("method == 'qkmeans' and dataset == 'mnist'"), "ratios")
     assert (
-        found.outcome == "partly" and "all seven cases. Another one could not be measured" in found.evidence
+        found.outcome == "partly reproduced"
+        and "all seven cases. Another one could not be measured" in found.evidence
     )
 
 
@@ -102,7 +144,11 @@ def test_quality_is_judged_at_its_worst_point_and_not_at_the_end(study):
         by(1.115),
     )
     holds = verdict(study, "lasting")
-    assert holds.outcome == "partly" and "11.5% higher after 100 requests (0.0% higher at" in holds.evidence
+    assert holds.outcome == "partly reproduced"
+    assert "11.5% higher after 100 requests (0.0% higher at" in holds.evidence
+    assert "chance" not in holds.evidence
+    study.change("quality_after", "n_deletions == 10 and dataset == 'mnist' and seed == 0", "loss", by(1.3))
+    assert "may be chance" in verdict(study, "lasting").evidence
 
 
 def test_samples_support_no_verdict(study):
@@ -212,6 +258,7 @@ def test_an_own_table_is_described():
 
 
 def test_a_loss_ratio_that_misses_is_explained(study):
+    study.change("quality", "method == 'dckmeans' and dataset == 'mnist'", "loss", by(0.995))
     text = repr(findings.loss_ratio_check(Report(study), "dckmeans"))
     assert "three of the four full-size" in text and "On Celltype our loss ratio is lower" in text
     assert "does not account for the gap" in text

@@ -13,7 +13,8 @@ from ._numbers import Estimate, estimate, ratio
 from ._report import Report
 
 LOSS_TOLERANCE, NMI_TOLERANCE = 0.05, 0.05
-RATIO_SDS, RATIO_SLACK = 2, 0.03
+RATIO_SDS = 2
+SIMILAR_LOSS = 1.10
 BISECTING_NMI, BISECTING_SETS = 0.25, ("celltype", "covtype")
 REFIT_SHARE = 0.02
 SPEEDUP_SHARE = 0.5
@@ -32,8 +33,8 @@ class Check(NamedTuple):
     binding: bool
 
     @property
-    def passed(self) -> bool:
-        return self.low <= self.ours.value <= self.high
+    def passed(self) -> bool | None:
+        return None if math.isnan(self.ours.value) else self.low <= self.ours.value <= self.high
 
 
 def binding(checks: list[Check]) -> list[Check]:
@@ -62,7 +63,7 @@ def loss_ratios(report: Report, methods: tuple[str, ...] = VARIANTS) -> list[Che
     for dataset in report.names:
         for method in methods:
             if cell := published.table(published.PAPER, 1).get((dataset, method)):
-                slack = RATIO_SDS * cell.sd + RATIO_SLACK
+                slack = RATIO_SDS * cell.sd
                 ours, limits = report.loss_ratio(method, dataset), (cell.mean - slack, cell.mean + slack)
                 checks.append(
                     Check(dataset, method, "loss_ratio", ours, cell, *limits, dataset in report.comparable)
@@ -145,11 +146,9 @@ def our_audits(report: Report) -> pd.DataFrame:
     return rows[rows["counts"] & ~rows["method"].isin(list(report.own_methods))]
 
 
-def left_to_gain(report: Report, dataset: str) -> tuple[Estimate, float]:
-    """The loss at twenty iterations over that at convergence, and its relative standard deviation."""
-    loss = report.quality("kmeans")[dataset]
-    spread = loss.std() / loss.mean() if loss.mean() > 0 else math.nan
-    return ratio(loss, report.converged()[dataset]), spread
+def left_to_gain(report: Report, dataset: str) -> float:
+    """The share by which the loss at twenty iterations exceeds that at convergence."""
+    return report.loss_ratio("kmeans", dataset).value - 1
 
 
 class Speedup(NamedTuple):

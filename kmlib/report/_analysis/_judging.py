@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .._render._text import share_of, spelled
 from ._report import Report
 
-REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
+REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly reproduced", "not reproduced"
 NOT_TESTABLE = "not testable here"
 TALLY = "The claim is reproduced if all cases pass, and partly reproduced if at least half do."
 
@@ -43,21 +43,21 @@ class Claim(NamedTuple):
     needs_requests: int = 0  # this many, in the paper's uniform order
 
 
-def all_or_half(passed: int, cases: int) -> str:
-    return REPRODUCED if passed == cases else PARTLY if 2 * passed >= cases else NOT_REPRODUCED
+def tally(cases: list[Case], finding: str, remark: str = "", outcome: str = "") -> Judgement:
+    """Decide on the measured cases: by `TALLY`, unless the claim's own rule has given an `outcome`.
 
-
-def tally(cases: list[Case], remark: str = "", rule: Callable[[int, int], str] = all_or_half) -> Judgement:
-    """Decide on the measured cases. A claim with an unmeasured case is at best partly reproduced."""
+    `finding` says in plain words what holds in a case that passes. A claim with an unmeasured case is at
+    best partly reproduced.
+    """
     measured = [case for case in cases if case.passed is not None]
     if not measured:
         return Judgement(NOT_TESTABLE, "What this needs was not measured, or its runs failed.", cases)
     misses = [case.miss for case in measured if not case.passed]
     passed = len(measured) - len(misses)
-    outcome = rule(passed, len(measured))
-    sentences = [f"The rule is met in {share_of(passed, len(measured), 'case')}.", *misses[:_MISSES_TOLD]]
+    outcome = outcome or (REPRODUCED if not misses else PARTLY if passed >= len(misses) else NOT_REPRODUCED)
+    sentences = [f"{finding} in {share_of(passed, len(measured), 'case')}.", *misses[:_MISSES_TOLD]]
     if len(misses) > _MISSES_TOLD:
-        sentences.append(f"The table shows {spelled(len(misses) - _MISSES_TOLD)} more like these.")
+        sentences.append(f"Another {spelled(len(misses) - _MISSES_TOLD)} failed too.")
     if unmeasured := len(cases) - len(measured):
         sentences.append(f"Another {spelled(unmeasured)} could not be measured.")
         outcome = PARTLY if outcome == REPRODUCED else outcome

@@ -64,6 +64,7 @@ _REPLAYING = {
     "qkmeans": "Q with replay",
     "dckmeans": "DC with replay",
 }
+RIVALS = {"bisecting": "bisecting k-means", "weighted": "weighted k-means", "gmm": "the mixture"}
 SHORT = {"qkmeans": "Q", "dckmeans": "DC"}
 
 METRICS = {"loss": "loss", "silhouette": "silhouette", "nmi": "NMI"}

@@ -8,12 +8,12 @@ import numpy as np
 from .._render._text import count, listing, share_of
 from . import _checks as checks
 from . import _published as published
-from ._judging import NOT_REPRODUCED, NOT_TESTABLE, PARTLY, REPRODUCED, TALLY, Case, Claim, Judgement, tally
+from ._judging import NOT_REPRODUCED, NOT_TESTABLE, REPRODUCED, TALLY, Case, Claim, Judgement, tally
 from ._methods import AS_PUBLISHED, PAPER_METHODS, SHORT, VARIANTS
 from ._numbers import MISSING, difference, estimate, excess, fixed, higher, ratio, times
 from ._report import Report
 
-_SIMILAR_LOSS = 1.10
+_STEADIER = 2  # a smaller factor between two spreads of timings can be noise
 
 
 def _exact(report: Report, sets: list[str]) -> Judgement:
@@ -35,21 +35,18 @@ def _speedups(measure: str, report: Report, sets: list[str]) -> Judgement:
     cases = []
     for speedup in checks.published_speedups(report, sets):
         ours, printed, who = getattr(speedup, measure), times(speedup.published), SHORT[speedup.method]
-        miss = (
-            f"{who} on {report.name(speedup.dataset)} gains {times(ours.value)}, where the paper has "
-            f"{printed}."
-        )
+        miss = f"For {who} on {report.name(speedup.dataset)} it is {times(ours.value)}, against {printed}."
         cases.append(Case(speedup.dataset, who, ours.text(times), printed, speedup.reaches(ours), miss))
-    return tally(cases)
+    return tally(cases, "Our speed-up reaches half of the paper's")
 
 
 def _is_similar(loss_ratio: float, nmi_gain: float) -> bool:
-    return loss_ratio <= _SIMILAR_LOSS and not nmi_gain < -checks.NMI_TOLERANCE
+    return loss_ratio <= checks.SIMILAR_LOSS and not nmi_gain < -checks.NMI_TOLERANCE
 
 
 def _similar_quality(report: Report, sets: list[str]) -> Judgement:
     losses, scores = (published.table(published.PAPER, number) for number in (1, 3))
-    cases, in_paper = [], []
+    cases, exceptions = [], []
     for dataset in sets:
         for method in VARIANTS:
             loss = report.loss_ratio(method, dataset).value
@@ -58,37 +55,31 @@ def _similar_quality(report: Report, sets: list[str]) -> Judgement:
             if cell := losses.get((dataset, method)):
                 gain = scores[dataset, method].mean - scores[dataset, "kmeans"].mean
                 printed = f"loss {excess(cell.mean)}, NMI {gain:+.3f}"
-                in_paper.append(_is_similar(cell.mean, gain))
-            faults = [f"a loss {higher(loss)}"] * (loss > _SIMILAR_LOSS)
+                exceptions += [(dataset, SHORT[method])] * (not _is_similar(cell.mean, gain))
+            faults = [f"a loss {higher(loss)}"] * (loss > checks.SIMILAR_LOSS)
             faults += [f"an NMI {fixed(-nmi)} lower"] * (nmi < -checks.NMI_TOLERANCE)
             miss = f"{SHORT[method]} on {report.name(dataset)} has {listing(faults)} than k-means."
             ours = f"loss {excess(loss)}" + (f", NMI {nmi:+z.3f}" if math.isfinite(nmi) else "")
             passed = None if math.isnan(loss) else _is_similar(loss, nmi)
             cases.append(Case(dataset, SHORT[method], ours, printed, passed, miss))
+    expected = [(case.dataset, case.subject) in exceptions for case in cases if case.passed is False]
+    remark = f"The paper's own tables show {share_of(sum(expected), len(expected), 'exception')}."
     return tally(
-        cases,
-        f"The paper's own values meet it in {share_of(sum(in_paper), len(in_paper), 'case')}."
-        * bool(in_paper),
-        lambda passed, total: REPRODUCED if 2 * passed >= total else PARTLY if passed else NOT_REPRODUCED,
+        cases, "The method comes close to k-means", remark * bool(expected), REPRODUCED * all(expected)
     )
 
 
 def _loss_ratios(report: Report, sets: list[str]) -> Judgement:
-    return tally(
-        [
-            Case(
-                check.dataset,
-                SHORT[check.method],
-                check.ours.text(fixed),
-                check.printed.text(),
-                None if math.isnan(check.ours.value) else check.passed,
-                f"{SHORT[check.method]} on {report.name(check.dataset)} has a ratio of "
-                f"{fixed(check.ours.value)}, where the paper has {check.printed.printed_mean}.",
+    cases = []
+    for check in checks.loss_ratios(report):
+        if check.dataset in sets:
+            who, ours, printed = SHORT[check.method], check.ours, check.printed
+            miss = (
+                f"For {who} on {report.name(check.dataset)} it is {fixed(ours.value)}, against "
+                f"{printed.printed_mean}."
             )
-            for check in checks.loss_ratios(report)
-            if check.dataset in sets
-        ]
-    )
+            cases.append(Case(check.dataset, who, ours.text(fixed), printed.text(), check.passed, miss))
+    return tally(cases, "Our loss ratio agrees with the paper's")
 
 
 def _dimensions(report: Report, sets: list[str]) -> Judgement:
@@ -109,26 +100,24 @@ def _dimensions(report: Report, sets: list[str]) -> Judgement:
     if set(sets) <= set(published.PAPER_ROWS):
         of_q, of_dc = (np.array(published.paper_speedups(sets, method)) for method in VARIANTS)
         printed = [fixed(slope(of_q)), f"Q {times(spread(of_q))}, DC {times(spread(of_dc))}"]
-    return tally(
-        [
-            Case(
-                "",
-                "Slope of Q's speed-up against the columns, both on log scales",
-                ours.text(fixed),
-                printed[0],
-                None if math.isnan(ours.high) else ours.high < 0,
-                f"Q's speed-up does not clearly fall as columns are added: the slope is {ours.text(fixed)}.",
-            ),
-            Case(
-                "",
-                "Best speed-up over worst",
-                f"Q {times(q)}, DC {times(dc)}",
-                printed[1],
-                None if math.isnan(q + dc) else dc < q,
-                f"DC's best speed-up is {times(dc)} its worst, while Q's is {times(q)} its worst.",
-            ),
-        ]
+    falling = Case(
+        "",
+        "Slope of Q's speed-up against the columns, both on log scales",
+        ours.text(fixed),
+        printed[0],
+        None if math.isnan(ours.high) else ours.high < 0,
+        f"Q's speed-up does not clearly fall as columns are added: the slope is {ours.text(fixed)}.",
     )
+    steady = Case(
+        "",
+        "Highest speed-up divided by the lowest",
+        f"Q {times(q)}, DC {times(dc)}",
+        printed[1],
+        None if math.isnan(q + dc) else _STEADIER * dc <= q,
+        f"DC is not clearly steadier than Q: its highest speed-up is {times(dc)} its lowest, and Q's is "
+        f"{times(q)} its lowest.",
+    )
+    return tally([falling, steady], "We see what the paper expects")
 
 
 def _lasting(report: Report, method: str, dataset: str) -> Case:
@@ -145,14 +134,17 @@ def _lasting(report: Report, method: str, dataset: str) -> Case:
         faults.append(fault + f" ({higher(last)} at the end)" * (worst < max(losses)))
     if nmi < -checks.NMI_TOLERANCE:
         faults.append(f"its NMI falls by up to {fixed(-nmi)}")
-    ours = f"loss {losses[worst].text(excess)} after {worst:,}, {excess(last)} at the end"
-    ours += f"; NMI {nmi:+z.3f}" if math.isfinite(nmi) else ""
+    ours = f"loss {losses[worst].text(excess)} after {count(worst, 'request')}, {excess(last)} at the end"
+    ours += f"; NMI {nmi:+z.3f} at worst" if math.isfinite(nmi) else ""
     miss = f"{SHORT[method]} on {report.name(dataset)} gets worse: {listing(faults)}."
+    if losses[worst].low <= 1 < losses[worst].value - checks.LOSS_TOLERANCE:
+        miss += " The replicates differ so widely that this rise in loss may be chance."
     return Case(dataset, SHORT[method], ours, "", not faults, miss)
 
 
 def _quality_holds(report: Report, sets: list[str]) -> Judgement:
-    return tally([_lasting(report, method, dataset) for dataset in sets for method in VARIANTS])
+    cases = [_lasting(report, method, dataset) for dataset in sets for method in VARIANTS]
+    return tally(cases, "Quality stays close to that of the first fit")
 
 
 _SPEEDUPS = "10_deletion_timing.ipynb#The-published-speed-ups"
@@ -184,8 +176,8 @@ CLAIMS = (
         "counted",
         "Paper",
         "Q and DC have the published speed-ups, in counted distances",
-        "A case passes if a refit needs so many more row-to-centre distances than the paper's procedure that "
-        f"their ratio is at least half of the speed-up in the paper's Table 4. {TALLY}",
+        "We divide the distances that refitting computes by those that the paper's procedure computes. A "
+        f"case passes if that is at least half of the speed-up in the paper's Table 4. {TALLY}",
         partial(_speedups, "counted"),
         _SPEEDUPS,
         needs_requests=published.PAPER_REQUESTS,
@@ -193,9 +185,10 @@ CLAIMS = (
     Claim(
         "dimensions",
         "Paper",
-        "Q suits few columns, while DC is steady",
+        "Q gains most with few columns, while DC gains about the same everywhere",
         "There are two cases. Q's speed-up must fall as columns are added, with the slope's whole interval "
-        f"below zero. DC's speed-up must vary less between the data sets than Q's. {TALLY}",
+        "below zero. And between the data sets, DC's speed-up must vary by at most half the factor that Q's "
+        f"does. {TALLY}",
         _dimensions,
         "10_deletion_timing.ipynb#Few-columns-or-many",
         needs_requests=published.PAPER_REQUESTS,
@@ -203,10 +196,11 @@ CLAIMS = (
     Claim(
         "similar",
         "Paper",
-        "Q and DC usually cluster about as well as k-means",
-        f"A method passes on a data set if its mean loss is at most {_SIMILAR_LOSS - 1:.0%} above that of "
-        f"converged k-means, and its NMI at most {checks.NMI_TOLERANCE} below. The paper's own tables have "
-        "exceptions, so the claim is reproduced if at least half of the cases pass, and partly if any does.",
+        "Q and DC cluster about as well as k-means, with exceptions",
+        f"A method passes on a data set if its mean loss is at most {checks.SIMILAR_LOSS - 1:.0%} above that "
+        f"of converged k-means, and its NMI at most {checks.NMI_TOLERANCE} below. The claim is reproduced if "
+        "a case fails only where the paper's own values fail too. Otherwise it is partly reproduced if at "
+        "least half of the cases pass.",
         _similar_quality,
         _QUALITY,
     ),
@@ -214,8 +208,8 @@ CLAIMS = (
         "ratios",
         "Paper",
         "Q and DC have the published losses",
-        "A method passes on a data set if its loss over that of converged k-means is within "
-        f"{checks.RATIO_SDS} published standard deviations plus {checks.RATIO_SLACK} of the paper's. {TALLY}",
+        "A method's loss ratio is its loss divided by that of converged k-means. A case passes if ours is "
+        f"within {checks.RATIO_SDS} published standard deviations of the paper's. {TALLY}",
         _loss_ratios,
         _QUALITY,
     ),

@@ -1,19 +1,21 @@
 """The claims of Patel, Son and Zhang's report."""
 
 import math
+from functools import partial
 
-from .._render._text import share_of
+from .._render._table import marked
+from .._render._text import share_of, spelled
 from . import _checks as checks
 from . import _published as published
-from ._judging import NOT_TESTABLE, TALLY, Case, Claim, Judgement, tally
-from ._methods import AS_PUBLISHED, BASELINES, METRICS, SHORT, VARIANTS
-from ._numbers import MISSING, difference, figures, higher, score_style, times
+from ._judging import NOT_REPRODUCED, NOT_TESTABLE, PARTLY, REPRODUCED, TALLY, Case, Claim, Judgement, tally
+from ._methods import AS_PUBLISHED, BASELINES, METRICS, RIVALS, SHORT, VARIANTS
+from ._numbers import MISSING, difference, figures, percent, score_style, times
 from ._report import Report
 
-_NEGLIGIBLE_GAIN = 0.001
+_NEGLIGIBLE_GAIN, _SMALL_GAIN = 0.001, 0.01
 _SAME_SPEEDUP = 2
 _REQUESTS = 10
-_RIVALS = {"bisecting": "bisecting k-means", "weighted": "weighted k-means", "gmm": "the mixture"}
+_LEADS = "which leads by"
 
 
 def _baseline_quality(report: Report, sets: list[str]) -> Judgement:
@@ -23,21 +25,20 @@ def _baseline_quality(report: Report, sets: list[str]) -> Judgement:
             subject, printed = METRICS[check.metric], check.printed.printed_mean
             ours = score_style(check.metric)(check.ours.value)
             miss = f"On {report.name(check.dataset)} our {subject} is {ours}, where the report has {printed}."
-            passed = None if math.isnan(check.ours.value) else check.passed
-            cases.append(Case(check.dataset, subject, ours, printed, passed, miss))
-    return tally(cases)
+            cases.append(Case(check.dataset, subject, ours, printed, check.passed, miss))
+    return tally(cases, "Our k-means comes close to the report's score")
 
 
 def _twenty_iterations(report: Report, sets: list[str]) -> Judgement:
-    cases = []
+    cases, worst = [], 0.0
     for dataset in sets:
-        gain, spread = checks.left_to_gain(report, dataset)
-        passed = gain.value - 1 <= _NEGLIGIBLE_GAIN or gain.value - 1 <= spread
-        miss = f"On {report.name(dataset)} the loss at twenty is {higher(gain.value)} than at convergence."
-        cases.append(
-            Case(dataset, "Loss", higher(gain.value), "", None if math.isnan(gain.value) else passed, miss)
-        )
-    return tally(cases)
+        gain = checks.left_to_gain(report, dataset)
+        passed = None if math.isnan(gain) else gain <= _NEGLIGIBLE_GAIN
+        miss = f"On {report.name(dataset)}, {percent(gain, 2)} of the loss is left to gain."
+        cases.append(Case(dataset, "Loss", percent(gain, 2), "", passed, miss))
+        worst = gain if gain > worst else worst
+    outcome = REPRODUCED if worst <= _NEGLIGIBLE_GAIN else PARTLY if worst <= _SMALL_GAIN else NOT_REPRODUCED
+    return tally(cases, "Twenty iterations are as good as a converged run", outcome=outcome)
 
 
 def _against_others(report: Report, metric: str, dataset: str) -> Case:
@@ -50,15 +51,18 @@ def _against_others(report: Report, metric: str, dataset: str) -> Case:
         return Case(dataset, subject, MISSING, "", None, "")
     rival = max(known, key=lambda one: (leads[one].low > 0, leads[one].value))
     ours, theirs = (style(scores[one].mean()) for one in ("kmeans", rival))
-    miss = f"On {report.name(dataset)}, {_RIVALS[rival]} has the better {subject}: {theirs} against {ours}."
-    return Case(
-        dataset, subject, f"k-means {ours}, {_RIVALS[rival]} {theirs}", "", leads[rival].low <= 0, miss
-    )
+    miss = f"On {report.name(dataset)}, {RIVALS[rival]} has the better {subject}: {theirs} against {ours}."
+    shown = f"k-means {ours}, {RIVALS[rival]} {theirs}"
+    shown += f", {_LEADS} {leads[rival].text(partial(figures, digits=2))}" * (leads[rival].value > 0)
+    return Case(dataset, subject, shown, "", leads[rival].low <= 0, miss)
 
 
 def _best_baseline(report: Report, sets: list[str]) -> Judgement:
     metrics = [*report.metrics, "amortized_seconds"]
-    return tally([_against_others(report, metric, dataset) for dataset in sets for metric in metrics])
+    cases = [_against_others(report, metric, dataset) for dataset in sets for metric in metrics]
+    close = sum(bool(case.passed) and _LEADS in case.ours for case in cases)
+    remark = f"In {spelled(close)} of the cases that pass, a rival leads by a margin that may be chance."
+    return tally(cases, "No rival clearly beats plain k-means", remark * bool(close))
 
 
 def _ten_requests(report: Report, sets: list[str]) -> Judgement:
@@ -69,13 +73,13 @@ def _ten_requests(report: Report, sets: list[str]) -> Judgement:
                 printed = seconds[dataset, "kmeans"].mean / seconds[dataset, method].mean
                 ours = report.speedup(AS_PUBLISHED[method], "kmeans_refit", [dataset], short=True)
                 agrees = 1 / _SAME_SPEEDUP <= ours.value / printed <= _SAME_SPEEDUP
-                miss = (
-                    f"{SHORT[method]} on {report.name(dataset)} gains {times(ours.value)}, where the report "
-                    f"has {times(printed)}."
-                )
+                who, theirs = SHORT[method], times(printed)
+                miss = f"For {who} on {report.name(dataset)} it is {times(ours.value)}, against {theirs}."
                 passed = None if math.isnan(ours.value) else agrees
-                cases.append(Case(dataset, SHORT[method], ours.text(times), times(printed), passed, miss))
-    return tally(cases)
+                projected = report.projected(AS_PUBLISHED[method], short=True)[dataset]
+                projected |= report.projected("kmeans_refit", short=True)[dataset]
+                cases.append(Case(dataset, who, marked(ours.text(times), projected), theirs, passed, miss))
+    return tally(cases, "Our speed-up is within a factor of two of the report's")
 
 
 def _faster_baseline(report: Report, sets: list[str]) -> Judgement:
@@ -101,10 +105,11 @@ CLAIMS = (
     Claim(
         "twenty",
         "Report",
-        "Twenty iterations are enough",
-        "No iteration can raise the loss, so twenty always match or beat five and ten. A data set passes if "
-        f"running on to convergence gains less than {_NEGLIGIBLE_GAIN:.1%} of the loss, or less than its "
-        f"standard deviation over the replicates. {TALLY}",
+        "Twenty iterations give the best loss",
+        "The report tries only five and ten besides, which cannot win from the same seeds. So we compare "
+        f"with a converged run. A data set passes if at most {_NEGLIGIBLE_GAIN:.1%} of the loss is left to "
+        "gain. The claim is reproduced if all pass, and partly reproduced if none has more than "
+        f"{_SMALL_GAIN:.0%} left.",
         _twenty_iterations,
         "02_baseline_tuning.ipynb#How-many-iterations",
     ),
@@ -130,7 +135,7 @@ CLAIMS = (
     Claim(
         "faster",
         "Report",
-        "Its k-means code is faster than the paper's",
+        "The report's k-means code is faster than the paper's",
         "This compares two programs, and we run neither.",
         _faster_baseline,
         "10_deletion_timing.ipynb#Ten-requests",

@@ -23,6 +23,10 @@ _LEGENDS = {
 }
 
 
+def marked(text: str, projected: bool) -> str:
+    return text + PROJECTED if projected and text != MISSING else text
+
+
 @dataclass(frozen=True)
 class Link:
     text: str

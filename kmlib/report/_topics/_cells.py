@@ -1,15 +1,14 @@
 """What several topics' tables share."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
 from .._analysis import _checks as checks
 from .._analysis._methods import METRICS, PAPER_ITER, name
-from .._analysis._numbers import MISSING, mean_sd, score_style, times
+from .._analysis._numbers import mean_sd, score_style, times
 from .._analysis._report import Report
-from .._render._table import PROJECTED, Cell, Table
+from .._render._table import Cell, Table, marked
 from .._render._text import Text
 
 SPREAD = "Ours: mean ± standard deviation over the replicates."
@@ -20,10 +19,6 @@ _SAMPLES = "A sample's value cannot be compared with one published for the whole
 
 def score_cell(replicates: pd.Series, metric: str) -> str:
     return mean_sd(replicates, 4 if metric == "loss" else None)
-
-
-def marked(text: str, projected: bool) -> str:
-    return text + PROJECTED if projected and text != MISSING else text
 
 
 def result(passed: bool | None, binding: bool = True) -> str:
@@ -63,7 +58,7 @@ def check_grid(report: Report, stem: str, caption: str, found: list[checks.Check
             check.ours.text(score_style(check.metric)),
             check.printed.text(),
             " to ".join(map(score_style(check.metric), (check.low, check.high))),
-            result(None if math.isnan(check.ours.value) else check.passed, check.binding),
+            result(check.passed, check.binding),
         ]
         for check in found
     ]

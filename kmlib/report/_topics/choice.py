@@ -7,9 +7,9 @@ from .._analysis import _advice as advice
 from .._analysis._methods import CONVERGED
 from .._analysis._numbers import excess, figures, higher, milliseconds
 from .._analysis._report import Report
-from .._render._table import Table
+from .._render._table import Table, marked
 from .._render._text import Text, bullets, escape_markdown
-from ._cells import marked, per_dataset
+from ._cells import per_dataset
 
 
 def options_table(report: Report) -> Table:

@@ -1,6 +1,5 @@
 """Plain k-means: whether it has the published quality, and when to stop it."""
 
-import math
 from collections.abc import Iterable
 
 from .._analysis import _checks as checks
@@ -24,10 +23,10 @@ def baseline_check_table(report: Report) -> Table | Text:
 
 def baseline_check_finding(report: Report) -> Text:
     """Whether k-means has the report's loss and NMI, and how it misses where it does not."""
-    found = [check for check in checks.binding(checks.baseline(report)) if math.isfinite(check.ours.value)]
+    found = [check for check in checks.binding(checks.baseline(report)) if check.passed is not None]
     if not found:
         return Text("This run has none of the report's data sets at full size, so it cannot check that.")
-    agreeing = share_of(sum(check.passed for check in found), len(found), "value")
+    agreeing = share_of(sum(bool(check.passed) for check in found), len(found), "value")
     return Text(
         f"On the full-size data sets, our k-means matches {agreeing} that the report prints for loss and "
         "NMI.",
@@ -44,20 +43,20 @@ def iterations_table(report: Report) -> Table:
 
     def rows_of(dataset: str) -> Iterable[list[str]]:
         losses = (report.quality("kmeans", "loss", limit)[dataset] for limit in (*limits, CONVERGED))
-        gain, spread = checks.left_to_gain(report, dataset)
-        yield ["Ours", *(score_cell(loss, "loss") for loss in losses), excess(gain.value), percent(spread)]
+        gain = percent(checks.left_to_gain(report, dataset), 2)
+        yield ["Ours", *(score_cell(loss, "loss") for loss in losses), gain]
         cells = [published.table(REPORT, 1, limit).get((dataset, "kmeans")) for limit in limits]
         if any(cells):
-            yield ["Report", *map(published.text, cells), "", "", ""]
+            yield ["Report", *map(published.text, cells), "", ""]
 
     return per_dataset(
         report,
         "report_table_1",
         "Report's Table 1. The loss of k-means by its limit on iterations.",
-        ["Source", *(f"{limit} iterations" for limit in limits), "Converged", "Left to gain", "Spread"],
+        ["Source", *(f"{limit} iterations" for limit in limits), "Converged", "Left to gain"],
         rows_of,
-        f'{SPREAD} "Left to gain" sets the loss at twenty iterations against the converged loss. "Spread" is '
-        f"its standard deviation, as a share of its mean. {sample_note(report)}",
+        f'{SPREAD} "Left to gain" is how far the loss at twenty iterations lies above the converged loss. '
+        + sample_note(report),
     )
 
 

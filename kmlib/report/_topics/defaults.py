@@ -8,9 +8,9 @@ from .._analysis._methods import CONVERGED, PAPER_ITER
 from .._analysis._numbers import Estimate, excess, figures, higher, ratio, times
 from .._analysis._report import Report
 from .._render._figure import Figure
-from .._render._table import Table
+from .._render._table import Table, marked
 from .._render._text import Text
-from ._cells import marked, speedup_grid
+from ._cells import speedup_grid
 from ._marks import RANGE, speed_and_loss
 from ._phrases import NOT_MEASURED, as_fast, averaging, each_set, said, span, speedups
 from .timing import methods_plot

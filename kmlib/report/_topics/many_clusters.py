@@ -8,9 +8,8 @@ from .._analysis._methods import deletion_name
 from .._analysis._numbers import Estimate, excess, figures, percent, ratio, times
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
-from .._render._table import Table
+from .._render._table import Table, marked
 from .._render._text import Text, bullets, count, listing
-from ._cells import marked
 from ._marks import HOLLOW, RANGE, curve
 
 _AXES = {

@@ -6,9 +6,8 @@ from .._analysis._methods import BLUE, RED, SKY, Look
 from .._analysis._numbers import excess, figures, fixed, percent, ratio, times
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
-from .._render._table import Table
+from .._render._table import Table, marked
 from .._render._text import Text
-from ._cells import marked
 from ._marks import RANGE
 from ._phrases import said, span
 

@@ -53,12 +53,11 @@ def loss_ratio_check_finding(report: Report, method: str) -> Text:
     """Whether a method's loss ratios agree with the paper's, and what explains those that do not."""
     found = checks.binding(checks.loss_ratios(report, (method,)))
     ours = span(report, each_set(report, lambda dataset: report.loss_ratio(method, dataset).value), higher)
-    agreeing = share_of(sum(check.passed for check in found), len(found), "full-size data set")
+    agreeing = share_of(sum(bool(check.passed) for check in found), len(found), "full-size data set")
     summary = said(
         f"Against the loss of converged k-means, that of {escape_markdown(report.look(method).name)} is "
         f"{ours}.",
-        f"This agrees with the paper on {agreeing}, which means that the ratio of the two losses lies within "
-        f"{checks.RATIO_SDS} published standard deviations plus {checks.RATIO_SLACK} of the paper's."
+        f"This agrees with the paper, within {checks.RATIO_SDS} of its standard deviations, on {agreeing}."
         * bool(found),
         "The paper's settings depend on the number of rows, so a sample can get one that its whole set "
         "would not." * bool((report.datasets["kind"] == "sample").any()),

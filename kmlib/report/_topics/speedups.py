@@ -10,9 +10,9 @@ from .._analysis import _published as published
 from .._analysis._methods import AS_PUBLISHED, SHORT
 from .._analysis._numbers import MISSING, figures, geometric_mean, milliseconds, percent, times
 from .._analysis._report import Report
-from .._render._table import Table
+from .._render._table import Table, marked
 from .._render._text import Text, bullets, share_of
-from ._cells import marked, per_dataset, result, sample_note
+from ._cells import per_dataset, result, sample_note
 from ._phrases import NOT_MEASURED, each_set, said, span
 
 _NONE_PUBLISHED = Text("*The paper has no speed-up for the data of this run.*")

@@ -11,9 +11,9 @@ from .._analysis._methods import BLUE, METHODS, Look, name
 from .._analysis._numbers import excess, figures, higher, setting
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
-from .._render._table import Table
+from .._render._table import Table, marked
 from .._render._text import Text, count, listing, share_of
-from ._cells import marked, per_dataset
+from ._cells import per_dataset
 from ._marks import HOLLOW, RANGE, panel_titles
 from ._phrases import NOT_MEASURED, each_set, said, span
 

@@ -9,9 +9,9 @@ from .._analysis._methods import PAPER_ITER, STREAMED, VARIANTS
 from .._analysis._numbers import excess, figures, milliseconds, percent, ratio, times
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
-from .._render._table import Table
+from .._render._table import Table, marked
 from .._render._text import Text
-from ._cells import marked, per_dataset, speedup_grid, time_cell
+from ._cells import per_dataset, speedup_grid, time_cell
 from ._marks import HOLLOW, RANGE, curve, panel_titles, speed_and_loss
 from ._phrases import as_fast, averaging, busy_notice, said, span, speedups, subject
 

@@ -1,6 +1,6 @@
 """The verdicts: one line each, in full, and case by case."""
 
-from .._analysis._judging import NOT_TESTABLE, PARTLY
+from .._analysis._judging import NOT_TESTABLE
 from .._analysis._report import Report
 from .._analysis._verdicts import Verdict, verdict, verdicts
 from .._render._table import Cell, Link, Table
@@ -20,17 +20,13 @@ def _address(report: Report, found: Verdict) -> str:
     return f"{FULL_PAGE}#{link.replace('.ipynb#', '--')}" if report.is_short_check else link
 
 
-def _outcome(found: Verdict) -> str:
-    return "partly reproduced" if found.outcome == PARTLY else found.outcome
-
-
 def _whose(report: Report) -> str:
     return "The full run's verdicts" if report.is_short_check else "The verdicts"
 
 
 def verdict_summary_table(report: Report) -> Table:
     rows: list[list[Cell]] = [
-        [Link(f"{found.claim.source}: {found.claim.statement}", _address(report, found)), _outcome(found)]
+        [Link(f"{found.claim.source}: {found.claim.statement}", _address(report, found)), found.outcome]
         for found in verdicts(judged(report))
     ]
     caption = f"{_whose(report)}. Each claim links to its evidence."
@@ -56,11 +52,11 @@ def verdicts_finding(report: Report, notebook: str) -> Text:
     """The verdicts whose evidence is in the notebook of this number."""
 
     def paragraphs(found: Verdict) -> str:
-        decision = f"Verdict: {_outcome(found)}.** {found.evidence}"
+        decision = f"Verdict: {found.outcome}.** {found.evidence}"
         if found.obstacle and report.is_short_check:
             full = verdict(report.full_run, found.claim.key)
             decision = (
-                f"Verdict of [the full run]({_address(report, found)}): {_outcome(full)}.** "
+                f"Verdict of [the full run]({_address(report, found)}): {full.outcome}.** "
                 "This short check is too small to judge it."
             )
         return f"**{found.claim.source}: {found.claim.statement}. {decision}\n\n> {found.claim.rule}"
