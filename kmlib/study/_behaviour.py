@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..datasets import read_table
 from ._methods import METHODS
 from ._plan import plan
 from ._profiles import Profile
@@ -55,7 +56,7 @@ _INCIDENTAL = {"rechecked", "warning"}  # these follow the engine's tuning and t
 def _tasks() -> dict[str, Task]:
     random, y = np.random.RandomState(0), np.arange(200) % 4
     X = (0.3 * np.eye(4)[y] + 0.7 * random.random_sample((200, 4))).astype(np.float32)
-    data = Workload("probe", "Probe", "synthetic", "probe", 4, X, y, np.arange(200))
+    data = Workload("probe", "Probe", X, y, 4, np.arange(200), "synthetic", "probe", read_table(X))
     return {
         task.name: task
         for task in plan(_PROBE, [data])

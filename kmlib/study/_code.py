@@ -1,12 +1,15 @@
 """A digest of a user's function or class, which changes when its code does and ignores comments."""
 
+import copyreg
 import hashlib
+import random
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,7 @@ _LIBRARY_FOLDERS = [
     Path(__file__).resolve().parents[1],
     *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
 ]
+_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)  # their state changes with use
 
 
 def code_digest(value: Any) -> str:
@@ -62,9 +66,13 @@ def _contents(value: Any) -> tuple:
         return value.__func__, value.__self__
     if isinstance(value, property | cached_property):
         return (value.fget if isinstance(value, property) else value.func,)
-    if isinstance(value, ModuleType):
+    if isinstance(value, ModuleType | BuiltinFunctionType | np.ufunc):
         return (value.__name__,)
-    if hasattr(value, "__wrapped__"):  # static methods, caches, compiled kernels and other decorators
+    if isinstance(value, FunctionType) and not _is_library(value.__globals__.get("__name__")):
+        captured = tuple(cell.cell_contents for cell in value.__closure__ or ())
+        used = _named(value.__globals__, sorted(_names(value.__code__)))
+        return value.__code__, value.__defaults__, value.__kwdefaults__, captured, *used
+    if hasattr(value, "__wrapped__"):  # static methods, caches, compiled kernels and libraries' decorators
         return value.__wrapped__, getattr(value, "__code__", None)
     if isinstance(value, type | FunctionType) and _is_library(value.__module__):
         return value.__qualname__, getattr(sys.modules[value.__module__.split(".")[0]], "__version__", None)
@@ -76,11 +84,18 @@ def _contents(value: Any) -> tuple:
             if not name.startswith(("__", "_abc_")) or isinstance(member, FunctionType)
         ]
         return *value.__bases__, *members
-    if isinstance(value, FunctionType):
-        captured = tuple(cell.cell_contents for cell in value.__closure__ or ())
-        return value.__code__, value.__defaults__, value.__kwdefaults__, captured, *_globals_used(value)
-    # Of a library's object, such as a logger or a random generator, only the type is stable.
-    return type(value), None if _is_library(type(value).__module__) else getattr(value, "__dict__", None)
+    return type(value), _state(value)
+
+
+def _state(value: Any) -> Any:
+    """What an object holds, as `pickle` would find it. A lock or an open file has only its type."""
+    if not _is_library(type(value).__module__) and hasattr(value, "__dict__"):
+        return vars(value)
+    if not isinstance(value, _GENERATORS) and not hasattr(value, "__get__"):
+        with suppress(Exception):  # each library has its own way to refuse
+            reduce = copyreg.dispatch_table.get(type(value), lambda each: each.__reduce_ex__(4))
+            return [list(part) if isinstance(part, Iterator) else part for part in reduce(value)]
+    return None
 
 
 def _names(code: CodeType) -> set[str]:
@@ -89,9 +104,9 @@ def _names(code: CodeType) -> set[str]:
     )
 
 
-def _globals_used(function: FunctionType) -> Iterator[Any]:
-    names = sorted(_names(function.__code__))
-    for value in (function.__globals__[name] for name in names if name in function.__globals__):
+def _named(namespace: dict[str, Any], names: list[str], within: tuple = ()) -> Iterator[Any]:
+    """The values that have these names, here and in the user's modules among them."""
+    for value in (namespace[name] for name in names if name in namespace):
         yield value
-        if isinstance(value, ModuleType) and not _is_library(value.__name__):
-            yield from (vars(value)[name] for name in names if name in vars(value))
+        if isinstance(value, ModuleType) and not _is_library(value.__name__) and value not in within:
+            yield from _named(vars(value), names, (*within, value))

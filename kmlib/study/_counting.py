@@ -19,10 +19,10 @@ def _rows_left(data: Workload, ids: list) -> np.ndarray:
     return len(data.X) - np.cumsum([len(rows) for rows in data.rows_of(ids)])
 
 
-def _steps(run: Run) -> np.ndarray:
+def _steps(run: Run, n_requests: int) -> np.ndarray:
     """The length of the stored run after the fit, and after each request."""
     steps = [run.n_iter]
-    for request in run.requests:
+    for request in run.requests[:n_requests]:
         steps.append(request.n_iter or steps[-1])
     return np.array(steps)
 
@@ -33,11 +33,11 @@ def _baseline_distances(data: Workload, recipe: Recipe, run: Run, ids: list) -> 
 
 def _quantized_distances(data: Workload, recipe: Recipe, run: Run, ids: list) -> float:
     """Each request finds its rows' clusters in every stored step, and fits again if a step changed."""
-    steps, left = _steps(run), _rows_left(data, ids)
+    steps, left = _steps(run, len(ids)), _rows_left(data, ids)
     erased = -np.diff(left, prepend=len(data.X))
     retrains = [
         _fit(n_rows, data.k, n_iter)
-        for request, n_rows, n_iter in zip(run.requests, left, steps[1:], strict=True)
+        for request, n_rows, n_iter in zip(run.requests[: len(ids)], left, steps[1:], strict=True)
         if request.outcome != "unchanged"
     ]
     return _fit(len(data.X), data.k, steps[0]) + data.k * float(erased @ steps[:-1]) + sum(retrains)
@@ -47,7 +47,7 @@ def _divided_distances(data: Workload, recipe: Recipe, run: Run, ids: list) -> f
     """Each request fits its rows' leaves and the root, or everything if the number of leaves changed."""
     total, leaves = 0.0, np.zeros(len(data.X), np.intp)
     erased_rows = [np.empty(0, np.intp), *data.rows_of(ids)]
-    outcomes = ["refit", *(request.outcome for request in run.requests)]
+    outcomes = ["refit", *(request.outcome for request in run.requests[: len(ids)])]
     for count, (rows, outcome) in enumerate(zip(erased_rows, outcomes, strict=True)):
         if outcome == "refit":
             kept = data.without(ids[:count])
@@ -87,7 +87,7 @@ def lattice(data: Workload, run: Run, ids: list, epsilon: float, gamma: float) -
         shifts.append(np.sum(moves))
         step_rates.append(1 - np.prod(1 - np.minimum(np.array(moves) / epsilon, 1)))
         seed_rates.append(min(data.k * len(rows) / len(data.X), 1))
-    steps = _steps(run)[:-1]
+    steps = _steps(run, len(ids))[:-1]
     stable = (1 - np.array(step_rates)) ** steps * (1 - np.array(seed_rates))
     return {
         "epsilon": epsilon,

@@ -2,40 +2,32 @@
 
 import warnings
 from dataclasses import replace
-from functools import lru_cache
 from math import inf
-from typing import Any
 
 import numpy as np
 
 from ..datasets import make_gaussian
 from . import _counting, _metrics
-from ._clock import answer_request
+from ._clock import answer_request, timed
 from ._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, Recipe
 from ._profiles import Profile
 from ._shortcuts import SHORTCUTS
 from ._tables import Row, Rows
-from ._timing import Run, Snapshot, progress_of, time_run, timed_fit
-from ._workload import Workload
+from ._timing import Run, Snapshot, progress_of, time_run
+from ._workload import Workload, keeping_latest
 
 REPORT_DELETIONS = 10
 _CURVE_ITERATIONS = (1, 2, 3, 5, 10, 20, 50, 100, DEFAULT_ITERATIONS)
 _CURVE_TOLERANCES = (1e-1, 1e-2, 1e-3, 1e-4)
 
-_heuristics: dict[tuple, dict[str, float]] = {}
 
-
+@keeping_latest
 def heuristics(data: Workload) -> dict[str, float]:
     """The paper's settings for this data, as the estimators resolve them."""
-    if data.key not in _heuristics:
-        with warnings.catch_warnings(action="ignore"):  # the runs that use them record their own
-            quantized, divided = (Recipe(method, 1, 0).fit(data) for method in ("qkmeans", "dckmeans"))
-        _heuristics[data.key] = {
-            "epsilon": float(quantized.epsilon_),
-            "gamma": quantized.gamma,
-            "n_leaves": int(divided.n_leaves_),
-        }
-    return _heuristics[data.key]
+    with warnings.catch_warnings(action="ignore"):  # the runs that use them record their own
+        quantized, divided = (Recipe(method, 1, 0).fit(data) for method in ("qkmeans", "dckmeans"))
+    epsilon, n_leaves = float(quantized.epsilon_), int(divided.n_leaves_)
+    return {"epsilon": epsilon, "gamma": quantized.gamma, "n_leaves": n_leaves}
 
 
 def describe(data: Workload) -> Rows:
@@ -44,7 +36,7 @@ def describe(data: Workload) -> Rows:
 
 def quality(data: Workload, recipe: Recipe, profile: Profile) -> Rows:
     model = recipe.fit(data)
-    row = _scores(data, Snapshot.of(model), [], profile)
+    row = _metrics.scores(data, Snapshot.of(model), [], profile.silhouette_rows)
     return {"quality": [row | progress_of(model)]}
 
 
@@ -52,7 +44,7 @@ def convergence(data: Workload, recipe: Recipe) -> Rows:
     def measure(max_iter: int, tol: float) -> Row:
         model = replace(recipe, max_iter=max_iter, parameters={"tol": tol}).fit(data)
         loss = _metrics.loss(data.X, model.cluster_centers_)
-        return {"tol": tol, "loss": loss, "n_iter": model.n_iter_, "converged": model.converged_}
+        return {"tol": tol, "loss": loss} | progress_of(model)
 
     curve: list[Row] = []
     for max_iter in _CURVE_ITERATIONS:
@@ -78,10 +70,10 @@ def benchmark(
     rows: Rows = {table: [] for table in tables}
     fit_times = [run.fit_seconds]
     for count in list(run.snapshots)[1:]:
-        fresh, seconds = timed_fit(data, recipe, data.without(ids[:count]))
+        fresh, seconds = timed(recipe.prepare(data, data.without(ids[:count])))
         fit_times.append(seconds)
         difference = compare(run.snapshots[count], Snapshot.of(fresh))
-        refitted = all(request.outcome == "refit" for request in run.requests[:count])
+        refitted = run.requests[count - 1].outcome == "refit"  # which wipes out any earlier mistake
         rows["audit"].append(difference | {"n_deletions": count, "n_requests": count, "refitted": refitted})
 
     runs = {recipe.method: run}
@@ -90,30 +82,23 @@ def benchmark(
     rows["deletion"] = _summaries(runs, sorted({min(REPORT_DELETIONS, n_deletions), n_deletions}))
     loss = _metrics.loss(data.X, run.snapshots[0].centers)
     for row in rows["deletion"]:
-        row |= {"loss": loss, "labels_seconds": run.labels_seconds}
-        row["distances"] = _distances(data, recipe, run, row["method"], ids[: row["n_deletions"]])
+        row |= {"loss": loss, "labels_seconds": run.labels_seconds, "distances": np.nan}
+        if recipe.max_iter == PAPER_ITERATIONS and (total := _counting.DISTANCES.get(row["method"])):
+            row["distances"] = total(data, recipe, run, ids[: row["n_deletions"]]) / row["n_deletions"]
     if "lattice" in tables:
         setting = heuristics(data)
         rows["lattice"] = [_counting.lattice(data, run, ids, setting["epsilon"], setting["gamma"])]
     if "trajectory" in tables:
         rows["trajectory"] = _summaries(runs, _counts((1, 2, 3, 5), n_deletions))
     if "quality" in tables:
-        row = _scores(data, run.snapshots[0], [], profile)
+        row = _metrics.scores(data, run.snapshots[0], [], profile.silhouette_rows)
         rows["quality"] = [row | {"n_iter": run.n_iter, "converged": run.converged}]
     if "quality_after" in tables:
         rows["quality_after"] = [
-            _scores(data, snapshot, ids[:count], profile) | {"n_deletions": count}
+            _metrics.scores(data, snapshot, ids[:count], profile.silhouette_rows) | {"n_deletions": count}
             for count, snapshot in run.snapshots.items()
         ]
     return rows
-
-
-def _distances(data: Workload, recipe: Recipe, run: Run, listed_as: str, ids: list) -> float:
-    """Distances per request, the fit included, if this row stands for one of the paper's procedures."""
-    count = _counting.DISTANCES.get(listed_as)
-    if count is None or recipe.max_iter != PAPER_ITERATIONS:
-        return np.nan
-    return count(data, recipe, replace(run, requests=run.requests[: len(ids)]), ids) / len(ids)
 
 
 def audit(data: Workload, recipe: Recipe, n_deletions: int) -> Rows:
@@ -121,10 +106,11 @@ def audit(data: Workload, recipe: Recipe, n_deletions: int) -> Rows:
     ids = data.requests(recipe.seed, n_deletions)
     model = recipe.fit(data)
     requests = ids if recipe.custom else [ids]
-    outcomes = {answer_request(model, request) for request in requests}
+    for request in requests:
+        answer_request(model, request)
     difference = compare(Snapshot.of(model), Snapshot.of(recipe.fit(data, data.without(ids))))
     how = {"n_requests": len(requests), "shortcut": recipe.method in SHORTCUTS}
-    return {"audit": [difference | how | {"refitted": outcomes == {"refit"} or recipe.spec.always_refits}]}
+    return {"audit": [difference | how | {"refitted": recipe.spec.always_refits}]}
 
 
 def compare(model: Snapshot, fresh: Snapshot) -> Row:
@@ -163,19 +149,15 @@ def sweep(
 
 
 def scaling(shape: tuple[int, int, int], method: str, seed: int, profile: Profile) -> Rows:
-    data = generated(shape)
+    data = _generated(shape)
     ids = data.requests(seed, data.affordable_deletions(profile.scaling_deletions))
     run = time_run(data, Recipe(method, PAPER_ITERATIONS, seed), ids, allowed_seconds=profile.scaling_seconds)
     return {"scaling": [run.summary(len(ids))]}
 
 
-@lru_cache(maxsize=1)
-def generated(shape: tuple[int, int, int]) -> Workload:
+@keeping_latest
+def _generated(shape: tuple[int, int, int]) -> Workload:
     return Workload.of(make_gaussian(*shape, seed=0))
-
-
-def _scores(data: Workload, model: Snapshot, erased: list, profile: Profile) -> dict[str, Any]:
-    return _metrics.scores(data, model.centers, model.labels, data.without(erased), profile.silhouette_rows)
 
 
 def _summaries(runs: dict[str, Run], counts: list[int]) -> list[Row]:

@@ -2,9 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -12,26 +10,19 @@ from typing import Any
 
 import numba
 
-from ._code import code_digest
-from ._methods import Method
-from ._profiles import Profile
-from ._requests import Order
-
 _PACKAGE = Path(__file__).resolve().parents[1]
-MEASURING_CODE = ("cluster/**/*.py", "sklearn/**/*.py", "study/**/*.py")
+_MEASURING_CODE = ("cluster", "sklearn", "study")
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba")
+_OWN_TABLES = ("columns", "clusters")
 
 
 @cache
-def code_hash(package: Path = _PACKAGE) -> str:
+def code_hash() -> str:
     """A hash of the measuring code's text, by which a worker is known to run the same version."""
-    digest = hashlib.sha256()
-    for name in sorted(
-        path.relative_to(package).as_posix() for part in MEASURING_CODE for path in package.glob(part)
-    ):
-        # Read as text, so that a checkout with Windows line ends has the same hash.
-        digest.update(f"{name}\0{(package / name).read_text(encoding='utf-8')}\0".encode())
-    return digest.hexdigest()
+    paths = [path for part in _MEASURING_CODE for path in (_PACKAGE / part).rglob("*.py")]
+    # Read as text, so that a checkout with Windows line ends has the same hash.
+    texts = sorted(f"{path.relative_to(_PACKAGE).as_posix()}\0{path.read_text('utf-8')}\0" for path in paths)
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 
 def _processor() -> str:
@@ -51,33 +42,12 @@ def machine() -> dict[str, Any]:
     }
 
 
-def subject(
-    profile: Profile,
-    digests: dict[str, str],
-    own_table: dict[str, Any] | None,
-    dtype: str,
-    methods: Mapping[str, Method],
-    order: Order,
-) -> dict[str, Any]:
-    """What is measured."""
-    return {
-        "profile": profile.name,
-        "settings": {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(profile).items()},
-        "data": digests,
-        "own_table": own_table,
-        "dtype": dtype,
-        "methods": {
-            name: {"label": method.label or name, "code": code_digest(vars(method) | {"label": ""})}
-            for name, method in methods.items()
-        },
-        "requests": {"name": order, "code": None}
-        if isinstance(order, str)
-        else {"name": getattr(order, "__name__", "custom"), "code": code_digest(order)},
-    }
-
-
 def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
     """The keys of `wanted` that a stored manifest does not match, each with the reason where one helps."""
+    if "units" in wanted and "units" not in stored:
+        # An earlier release recorded no units, and no true fingerprint for the two tables that use them.
+        unknown = {name: new for name, new in wanted.get("behaviour", {}).items() if name in _OWN_TABLES}
+        stored = stored | {"units": wanted["units"], "behaviour": stored.get("behaviour", {}) | unknown}
     return [
         key + (f" ({_REASONS[key](stored[key], value)})" if key in _REASONS and key in stored else "")
         for key, value in wanted.items()
@@ -104,10 +74,3 @@ def _behaviour_change(then: dict[str, str], now: dict[str, str]) -> str:
 
 
 _REASONS = {"methods": _method_change, "requests": _stream_change, "behaviour": _behaviour_change}
-
-
-def profile_of(manifest: dict[str, Any]) -> Profile:
-    settings: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in manifest["settings"].items()
-    }
-    return Profile(**settings)

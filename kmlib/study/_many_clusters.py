@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -16,7 +15,7 @@ from ._requests import ORDERS
 from ._tables import Rows
 from ._tasks import Task
 from ._timing import time_run
-from ._workload import Workload
+from ._workload import Workload, keeping_latest
 
 _METHODS = ("kmeans", "kmeans_refit", "sklearn_plain_refit")
 _COMPONENTS = 64
@@ -48,7 +47,7 @@ def many_clusters(source: Workload, setting: tuple[int, int, str], recipe: Recip
     return {"many_clusters": [row | run.summary(len(ids))]}
 
 
-@lru_cache(maxsize=1)
+@keeping_latest
 def _vectors(data: Workload) -> np.ndarray:
     """Wide data is reduced to its first principal components, to stand for embeddings."""
     if data.X.shape[1] <= _COMPONENTS:
@@ -58,13 +57,8 @@ def _vectors(data: Workload) -> np.ndarray:
     return np.ascontiguousarray(components, data.X.dtype)
 
 
-@lru_cache(maxsize=1)
+@keeping_latest
 def _variant(data: Workload, k: int, rows_per_id: int, order: str) -> Workload:
     ids = np.random.RandomState(0).permutation(len(data.X)) // rows_per_id
     digest = f"{data.digest} as vectors, {rows_per_id} to an id"
     return replace(data, X=_vectors(data), k=k, ids=ids, order=order, digest=digest)
-
-
-def release() -> None:
-    _vectors.cache_clear()
-    _variant.cache_clear()

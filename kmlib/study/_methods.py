@@ -111,6 +111,8 @@ class Recipe:
     def prepare(self, data: Workload, kept: np.ndarray | None = None) -> Callable[[], Any]:
         """Gather the rows now and return the call that fits them, so that a clock sees only the fit."""
         method = self.spec
+        if kept is None and self.custom:  # a mask makes copies, which a researcher's method may overwrite
+            kept = data.without([])
         rows = slice(None) if kept is None else kept
         arguments = {"ids": data.ids[rows]} if method.takes_ids else {}
         if method.weighted:

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.metrics import normalized_mutual_info_score
 
 from ._clock import blas_threads
-from ._workload import Workload
+from ._timing import Snapshot
+from ._workload import Workload, keeping_latest
 
 _BLOCK = 512  # rows converted to float64 at a time
 
@@ -66,20 +67,9 @@ class Silhouette:
         return float(((between - within)[counted] / widest[counted]).sum() / len(present))
 
 
-_latest: dict[tuple, Silhouette] = {}
-
-
+@keeping_latest
 def _silhouette_of(data: Workload, sample_size: int) -> Silhouette:
-    # One matrix takes 400 MB, so only the latest is kept. The plan goes set by set.
-    key = (data.key, sample_size)
-    if key not in _latest:
-        release_distances()
-        _latest[key] = Silhouette(data.X, sample_size)
-    return _latest[key]
-
-
-def release_distances() -> None:
-    _latest.clear()
+    return Silhouette(data.X, sample_size)
 
 
 def nmi(data: Workload, labels: np.ndarray, kept: np.ndarray | slice = slice(None)) -> float:
@@ -87,12 +77,11 @@ def nmi(data: Workload, labels: np.ndarray, kept: np.ndarray | slice = slice(Non
     return np.nan if data.y is None else float(normalized_mutual_info_score(data.y[kept], labels))
 
 
-def scores(
-    data: Workload, centers: np.ndarray, labels: np.ndarray, kept: np.ndarray, sample_size: int
-) -> dict[str, float]:
-    """All three scores of a model of the `kept` rows."""
+def scores(data: Workload, model: Snapshot, erased: list, sample_size: int) -> dict[str, float]:
+    """All three scores of a model of the rows that remain."""
+    kept = data.without(erased)
     return {
-        "loss": loss(data.X if kept.all() else data.X[kept], centers),
-        "silhouette": _silhouette_of(data, sample_size).score(labels, kept),
-        "nmi": nmi(data, labels, kept),
+        "loss": loss(data.X[kept] if erased else data.X, model.centers),
+        "silhouette": _silhouette_of(data, sample_size).score(model.labels, kept),
+        "nmi": nmi(data, model.labels, kept),
     }

@@ -1,4 +1,4 @@
-"""The orders in which ids can be erased. Each function returns at least the first `count` of them."""
+"""The orders in which ids can be erased. Each gives at least `count` ids, and may name one repeatedly."""
 
 import warnings
 from collections.abc import Callable
@@ -17,10 +17,6 @@ def _shuffled(values: np.ndarray, seed: int) -> np.ndarray:
     return np.random.RandomState([seed, _STREAM]).permutation(values)
 
 
-def _without_repeats(ids: np.ndarray) -> np.ndarray:
-    return ids[np.sort(np.unique(ids, return_index=True)[1])]
-
-
 def _uniform(X: np.ndarray, ids: np.ndarray, k: int, seed: int, count: int) -> Any:
     return _shuffled(np.unique(ids), seed)
 
@@ -28,13 +24,13 @@ def _uniform(X: np.ndarray, ids: np.ndarray, k: int, seed: int, count: int) -> A
 def _outliers(X: np.ndarray, ids: np.ndarray, k: int, seed: int, count: int) -> Any:
     model = KMeans(k, max_iter=10, random_state=seed).fit(X, ids=ids)
     distances = np.square(X - model.cluster_centers_[model.labels_]).sum(axis=1, dtype=np.float64)
-    return _without_repeats(ids[np.argsort(-distances, kind="stable")])
+    return ids[np.argsort(-distances, kind="stable")]
 
 
 def _cluster(X: np.ndarray, ids: np.ndarray, k: int, seed: int, count: int) -> Any:
     labels = KMeans(k, max_iter=10, random_state=seed).fit(X, ids=ids).labels_
     rows = _shuffled(np.arange(len(X)), seed)
-    return _without_repeats(ids[rows[np.argsort(labels[rows] != labels[rows[0]], kind="stable")]])
+    return ids[rows[np.argsort(labels[rows] != labels[rows[0]], kind="stable")]]
 
 
 def _seeds(X: np.ndarray, ids: np.ndarray, k: int, seed: int, count: int) -> Any:
@@ -58,14 +54,15 @@ def check_order(order: Any) -> Order:
 
 
 def stream(order: Order, X: np.ndarray, ids: np.ndarray, k: int, seed: int, count: int) -> list:
-    """The first `count` ids to erase."""
+    """The first `count` distinct ids to erase."""
     if isinstance(order, str):
         with warnings.catch_warnings(action="ignore"):  # the measured fits record their own
-            return np.asarray(ORDERS[order](X, ids, k, seed, count))[:count].tolist()
-    # Copies, so that a function that sorts or shuffles in place cannot alter the data.
-    erased = np.asarray(list(order(X.copy(), ids.copy(), seed)))[:count].tolist()
+            named = ORDERS[order](X, ids, k, seed, count)
+    else:  # copies, so that a function that sorts or shuffles in place cannot alter the data
+        named = order(X.copy(), ids.copy(), seed)
+    erased = list(dict.fromkeys(np.asarray(list(named)).tolist()))[:count]
     if (found := len(set(ids.tolist()).intersection(erased))) < count:
         raise ValueError(
             f"The requests function must start with {count} distinct ids of the data, but gave {found}."
         )
-    return erased
+    return np.asarray(erased, ids.dtype).tolist()  # a float 7.0 names the id 7

@@ -59,7 +59,7 @@ class Store:
 
     def manifest(self) -> dict[str, Any]:
         if not self.is_started():
-            raise FileNotFoundError(f"No results in {self.folder}. Give an output folder to measure them.")
+            raise FileNotFoundError(f"No results in {self.folder}. A run keeps them in its `results` folder.")
         with suppress(ValueError, KeyError, TypeError):
             manifest = json.loads(self._manifest_path.read_bytes())
             if all(isinstance(manifest[part], kind) for part, kind in _MANIFEST_PARTS.items()):

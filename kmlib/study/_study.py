@@ -1,6 +1,7 @@
 """The study: measure once, read many times."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,19 +13,17 @@ import pandas as pd
 from tqdm import tqdm
 
 from .._resources import data_dir
-from . import _many_clusters
 from ._behaviour import fingerprints
-from ._experiments import generated
-from ._manifest import machine, profile_of, subject
+from ._manifest import machine
 from ._methods import Method, check_methods
-from ._metrics import release_distances
-from ._plan import plan, sharing_runs
+from ._plan import sharing_runs
 from ._profiles import PROFILES, Profile, table_of_setting
 from ._requests import Order, check_order
-from ._sources import Source
 from ._store import Store
+from ._subject import Subject
 from ._tables import COLUMNS
 from ._tasks import Finished, Task, run_all
+from ._workload import LATEST
 
 _BUSY_FROM = 0.15  # share of the machine; an idle desktop stays well below it
 
@@ -68,12 +67,12 @@ class Study:
             if profile not in PROFILES:
                 raise ValueError(f"Unknown profile {profile!r}. Choose {' or '.join(PROFILES)}.")
             profile = PROFILES[profile]
-        self._methods, self._order = check_methods(methods), check_order(requests)
+        if data is not None:
+            profile = replace(profile, datasets=("own",))
         options: dict[str, Any] = {"k": k, "label": label, "id": id, "scale": scale}
         options |= {"columns": columns, "exclude": exclude, "missing": missing}
-        self._source = Source(profile.datasets, data, options, self._order)
-        customised = data is not None or self._methods or requests != "uniform"
-        if out_dir is None and (customised or profile != PROFILES["paper"]):
+        self._subject = Subject(profile, data, options, check_methods(methods), check_order(requests))
+        if out_dir is None and (methods or requests != "uniform" or profile != PROFILES["paper"]):
             raise ValueError(
                 "Only the paper profile with its own data, methods and requests is committed. "
                 "Give an out_dir to measure."
@@ -82,7 +81,6 @@ class Study:
             raise ValueError(f"jobs must be a positive whole number, or -1 for every core, not {jobs!r}.")
         if scheduler is not None and jobs != 1:
             raise ValueError("Give either jobs or a scheduler, not both.")
-        self._profile = profile if data is None else replace(profile, datasets=("own",))
         self.out_dir = None if out_dir is None else Path(out_dir)
         self._store = Store((self.out_dir or data_dir()) / "results")
         self._jobs, self._scheduler = int(jobs), scheduler
@@ -97,7 +95,10 @@ class Study:
     @property
     def profile(self) -> Profile:
         """The settings under which the results are, or were, measured."""
-        return self._profile if self.out_dir else profile_of(self.manifest)
+        if self.out_dir:
+            return self._subject.profile
+        stored = self.manifest["settings"]
+        return Profile(**stored | {key: tuple(v) for key, v in stored.items() if isinstance(v, list)})
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -110,7 +111,7 @@ class Study:
     def experiments(self) -> tuple[str, ...]:
         """The names of the tables that this study has, or will measure when asked."""
         if self.out_dir:
-            return tuple(name for name in COLUMNS if any(name in task.tables for task in self._tasks))
+            return tuple(name for name in COLUMNS if self._sources_of([name]))
         return tuple(name for name in COLUMNS if name in self.manifest["tables"])
 
     @property
@@ -132,11 +133,9 @@ class Study:
 
     def results(self, name: str) -> pd.DataFrame:
         """One of `experiments`, after measuring whatever it still lacks."""
-        _check_names([name])
-        if self.out_dir and name in self.experiments:
+        self._check_name(name, FileNotFoundError)
+        if self.out_dir:
             self._complete([name], progress=False)
-        elif self.out_dir:
-            raise FileNotFoundError(f"This study has no {name}: its profile or its data leave that out.")
         return self._store.read_table(name)
 
     def measure_all(self, progress: bool = True) -> None:
@@ -156,18 +155,14 @@ class Study:
 
         The code, the machine and those experiments' own settings may differ from the first time.
         """
-        _check_names(names)
+        for name in names:
+            self._check_name(name, ValueError)
         if not self.out_dir:
             raise ValueError("Stored results are never written to. Give an out_dir to measure again.")
-        if absent := [name for name in names if name not in self.experiments]:
-            raise ValueError(f"This study has no {absent[0]}: its profile or its data leave that out.")
-        tables, settings = sharing_runs(self._tasks, names), self._subject["settings"]
-        revised = {field: value for field, value in settings.items() if table_of_setting(field) in tables}
-        kept = self._store.manifest()["settings"]
-        unchanged = self._subject | {
-            "settings": settings | {key: kept[key] for key in revised if key in kept}
-        }
-        with self._store.writing(unchanged):
+        tables, record = sharing_runs(self._subject.tasks, names), self._subject.record
+        revised = {key: value for key, value in record["settings"].items() if table_of_setting(key) in tables}
+        kept = {key: value for key, value in self._store.manifest()["settings"].items() if key in revised}
+        with self._store.writing(record | {"settings": record["settings"] | kept}):
             self._run(self._sources_of(tables), progress, resume=False)
             for table in tables:
                 own = {field: value for field, value in revised.items() if table_of_setting(field) == table}
@@ -175,27 +170,23 @@ class Study:
                 self._store.write_table(table, self._runs_of(table), changes)
         return tables
 
+    def _check_name(self, name: str, if_absent: type[Exception]) -> None:
+        if name not in COLUMNS:
+            raise ValueError(f"Unknown experiment {name!r}. Choose from {', '.join(COLUMNS)}.")
+        if self.out_dir and name not in self.experiments:
+            raise if_absent(f"This study has no {name}: its profile or its data leave that out.")
+
     def _promised(self) -> list[str]:
         """The tables of a finished run. A manifest from before the fingerprints lists only those."""
         manifest = self._store.manifest()
         return list(manifest.get("behaviour", {}) | manifest["tables"])
 
     @cached_property
-    def _tasks(self) -> list[Task]:
-        return plan(self._profile, self._source.workloads, self._methods)
-
-    @cached_property
-    def _subject(self) -> dict[str, Any]:
-        source = self._source
-        digests = {data.name: data.digest for data in source.workloads}
-        return subject(self._profile, digests, source.own_table, source.dtype, self._methods, self._order)
-
-    @cached_property
     def _conditions(self) -> dict[str, Any]:
-        return self._subject | {"behaviour": fingerprints(self.experiments)} | machine()
+        return self._subject.record | {"behaviour": fingerprints(self.experiments)} | machine()
 
     def _sources_of(self, tables: Sequence[str]) -> list[Task]:
-        return [task for task in self._tasks if set(tables).intersection(task.tables)]
+        return [task for task in self._subject.tasks if set(tables).intersection(task.tables)]
 
     def _runs_of(self, table: str) -> list[Finished]:
         return [self._store.read_run(task.name) for task in self._sources_of([table])]
@@ -205,7 +196,7 @@ class Study:
         store.require(self._conditions)
         if store.is_started() and all(map(store.has_table, tables)):
             return
-        self._source.check_requests(self._profile)
+        self._subject.check_requests()
         with store.writing(self._conditions):
             self._run(self._sources_of([table for table in tables if not store.has_table(table)]), progress)
             # A run can fill several tables, so more than those asked for may now be complete.
@@ -221,7 +212,7 @@ class Study:
                 self._store.read_run(task.name)  # report damage now, not after hours of measuring
             else:
                 pending.append(task)
-        done = len(tasks) - len(pending)
+        done, failures = len(tasks) - len(pending), {}
         with tqdm(
             desc="Measuring", total=len(tasks), initial=done, unit="run", mininterval=1, disable=not progress
         ) as bar:
@@ -230,16 +221,12 @@ class Study:
                 self._store.write_run(finished)
                 bar.set_postfix_str(finished.name, refresh=False)
                 bar.update()
+                for rows in finished.rows.values():
+                    failures.update({row.get("method"): row["error"] for row in rows if row["error"]})
 
             try:
                 run_all(pending, self._jobs, self._scheduler, keep)
             finally:
-                release_distances()
-                generated.cache_clear()
-                _many_clusters.release()
-
-
-def _check_names(names: Sequence[str]) -> None:
-    for name in names:
-        if name not in COLUMNS:
-            raise ValueError(f"Unknown experiment {name!r}. Choose from {', '.join(COLUMNS)}.")
+                LATEST.clear()
+        for name in filter(failures.get, self._subject.methods):
+            warnings.warn(f"The method {name} failed, so it has empty rows: {failures[name]}", stacklevel=4)

@@ -1,8 +1,8 @@
 """One fit and a stream of requests on the clock, and the figures that follow from their times."""
 
 import warnings
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
@@ -24,6 +24,7 @@ from ._workload import Workload
 
 MAX_TIMED_REFITS = 10
 _RACE_SECONDS = 0.3
+_blas_threads: dict[tuple, int | None] = {}  # for each method and data set that has been warmed up
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,6 @@ class Run:
         return replace(self, requests=requests, priced=True)
 
 
-def timed_fit(data: Workload, recipe: Recipe, kept: np.ndarray | None = None) -> tuple[Any, float]:
-    return timed(recipe.prepare(data, kept))
-
-
 def progress_of(model: Any) -> dict[str, Any]:
     """How far a fit went. A researcher's own method need not say."""
     step = last_step(model)
@@ -128,62 +125,50 @@ def time_run(
     snapshots: Collection[int] = (),
 ) -> Run:
     """Fit, then erase `ids` one at a time until they run out, or the time does after `at_least` of them."""
-    key = recipe.method, recipe.spec, data.key
-    if key not in _blas_threads:
-        _warm_up(data, recipe)
-        _blas_threads[key] = _best_blas_threads(data, recipe, allowed_seconds)
-    with blas_threads(_blas_threads[key]):
-        settle()
-        return _time_run(data, recipe, ids, allowed_seconds, at_least, snapshots)
-
-
-def _time_run(
-    data: Workload,
-    recipe: Recipe,
-    ids: list,
-    allowed_seconds: float,
-    at_least: int,
-    snapshots: Collection[int],
-) -> Run:
     method = recipe.spec
-    model, fit_seconds = timed_fit(data, recipe)
-    fitted = {0: Snapshot.of(model)}
-    run = Run(fit_seconds, **progress_of(model), always_refits=method.always_refits, snapshots=fitted)
-    if method.always_refits and fit_seconds >= allowed_seconds:
-        run.requests.append(Request(fit_seconds, "refit"))  # a refit is this fit with one id less
-        return run
+    with _fair_start(data, recipe, allowed_seconds):
+        model, fit_seconds = timed(recipe.prepare(data))
+        fitted = {0: Snapshot.of(model)}
+        run = Run(fit_seconds, **progress_of(model), always_refits=method.always_refits, snapshots=fitted)
+        if method.always_refits and fit_seconds >= allowed_seconds:
+            run.requests.append(Request(fit_seconds, "refit"))  # a refit is this fit with one id less
+            return run
 
-    seed_ids = _seed_ids(model)
-    spent = fit_seconds if method.always_refits else 0.0
-    for count, id_ in enumerate(ids[:MAX_TIMED_REFITS] if method.always_refits else ids, start=1):
-        if method.deletes:
-            request = _timed_delete(model, id_, seed_ids)
+        seed_ids = _seed_ids(model)
+        spent = fit_seconds if method.always_refits else 0.0
+        for count, id_ in enumerate(ids[:MAX_TIMED_REFITS] if method.always_refits else ids, start=1):
+            if method.deletes:
+                request = _timed_delete(model, id_, seed_ids)
+            else:
+                request = Request(timed(recipe.prepare(data, data.without(ids[:count])))[1], "refit")
             if request.deleted_seed:  # only then do the seeds change, and reading them disturbs the caches
                 seed_ids = _seed_ids(model)
-        else:
-            request = Request(timed_fit(data, recipe, data.without(ids[:count]))[1], "refit")
-        run.requests.append(request)
-        if method.always_refits or count > 1:  # building the deletion state is not held against a run
-            spent += request.seconds
-        is_last = count == len(ids) or (spent >= allowed_seconds and count >= at_least)
-        if is_last and not method.always_refits:
-            run.labels_seconds = timed(getattr, last_step(model), "labels_")[1]
-        if count in snapshots or (is_last and snapshots):
-            run.snapshots[count] = Snapshot.of(model)
-        if is_last:
-            break
+            run.requests.append(request)
+            if method.always_refits or count > 1:  # building the deletion state is not held against a run
+                spent += request.seconds
+            is_last = count == len(ids) or (spent >= allowed_seconds and count >= at_least)
+            if is_last and not method.always_refits:
+                run.labels_seconds = timed(getattr, last_step(model), "labels_")[1]
+            if count in snapshots or (is_last and snapshots):
+                run.snapshots[count] = Snapshot.of(model)
+            if is_last:
+                break
     return run
 
 
-_blas_threads: dict[tuple, int | None] = {}  # for each method and data set that has been warmed up
-
-
-def _best_blas_threads(data: Workload, recipe: Recipe, allowed_seconds: float) -> int | None:
-    if not recipe.spec.peer:
-        return None
-    # BLAS threads matter in and just after the seeding, so a short run shows which setting is better.
-    short = replace(recipe, max_iter=min(recipe.max_iter, PAPER_ITERATIONS))
-    return better_blas_threads(short.prepare(data), min(allowed_seconds, _RACE_SECONDS))
+@contextmanager
+def _fair_start(data: Workload, recipe: Recipe, allowed_seconds: float) -> Iterator[None]:
+    """The method is warmed up, a peer has its better BLAS setting, and no other thread is still spinning."""
+    key = recipe.method, recipe.spec, data.key
+    if key not in _blas_threads:
+        _warm_up(data, recipe)
+        # BLAS threads matter in and just after the seeding, so a short run shows which setting is better.
+        short = replace(recipe, max_iter=min(recipe.max_iter, PAPER_ITERATIONS))
+        budget = min(allowed_seconds, _RACE_SECONDS)
+        _blas_threads[key] = better_blas_threads(short.prepare(data), budget) if recipe.spec.peer else None
+    with blas_threads(_blas_threads[key]):
+        settle()
+        yield
 
 
 def _warm_up(data: Workload, recipe: Recipe) -> None:

@@ -1,6 +1,9 @@
 """A data set as the experiments use it: rows in the measuring type, ids, weights and requests."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,30 +12,23 @@ from ._requests import Order, stream
 
 _WEIGHTS = 2  # a stream of RandomState, apart from that of the requests
 
+Result = TypeVar("Result")
+LATEST: dict[Callable, tuple[list, Any]] = {}  # for each function, its last arguments and their result
+
 
 @dataclass(frozen=True, eq=False)
-class Workload:
-    """The fields of a `Dataset`, with explicit ids and `X` in the type that is measured."""
+class Workload(Dataset):
+    """A `Dataset` with explicit ids, and `X` in the type that is measured."""
 
-    name: str
-    title: str
-    kind: str
-    digest: str
-    k: int
-    X: np.ndarray = field(repr=False)
-    y: np.ndarray | None = field(repr=False)
     ids: np.ndarray = field(repr=False)
     table: Table | None = field(default=None, repr=False)  # of a user's data
     order: Order = "uniform"
     _streams: dict[int, list] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, dataset: Dataset, dtype: str = "float32", table: Table | None = None) -> "Workload":
+    def of(cls, dataset: Dataset, dtype: str = "float32", **fields: Any) -> "Workload":
         ids = np.arange(len(dataset.X)) if dataset.ids is None else dataset.ids
-        X = dataset.X.astype(dtype, copy=False)
-        return cls(
-            dataset.name, dataset.title, dataset.kind, dataset.digest, dataset.k, X, dataset.y, ids, table
-        )
+        return cls(**vars(dataset) | {"X": dataset.X.astype(dtype, copy=False), "ids": ids} | fields)
 
     @property
     def key(self) -> tuple[str, str, int]:
@@ -64,3 +60,17 @@ class Workload:
     def without(self, erased: list) -> np.ndarray:
         """Mask of the rows that remain."""
         return ~np.isin(self.ids, np.asarray(erased, dtype=self.ids.dtype))
+
+
+def keeping_latest(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Cache one result, since it can take 400 MB and the plan goes set by set."""
+
+    @wraps(function)
+    def cached(*arguments: Any) -> Result:
+        key = [each.key if isinstance(each, Workload) else each for each in arguments]
+        if function not in LATEST or LATEST[function][0] != key:
+            LATEST.pop(function, None)  # make room first
+            LATEST[function] = key, function(*arguments)
+        return LATEST[function][1]
+
+    return cached

@@ -46,7 +46,7 @@ def blobs(n_rows=300, seed=0):
 def workload(n_rows=300, k=3, ids=None):
     X, y = blobs(n_rows)
     ids = np.arange(n_rows) if ids is None else np.asarray(ids)
-    return Workload("blobs", "Blobs", "synthetic", f"blobs-{n_rows}", k, X, y, ids)
+    return Workload("blobs", "Blobs", X, y, k, ids, "synthetic", f"blobs-{n_rows}")
 
 
 def write_table(path, n_rows=100, **columns):

@@ -13,7 +13,7 @@ from study_support import TINY, blobs, workload, write_table
 from kmlib import DCKMeans, KMeans, QKMeans
 from kmlib.datasets import load_dataset
 from kmlib.study import EXPERIMENTS, PROFILES, SHORTCUTS, Study, _experiments, _plan
-from kmlib.study._methods import Method
+from kmlib.study._methods import Method, Recipe
 from kmlib.study._tables import COLUMNS
 from kmlib.study._timing import Snapshot
 from kmlib.study._workload import Workload
@@ -125,6 +125,15 @@ def test_the_audit_passes_every_estimator_and_catches_every_shortcut(measured):
     assert not wrong["exact"].any() and (wrong["max_center_difference"] > 0).all()
 
 
+def test_an_audit_just_after_a_refit_is_no_evidence():
+    data = workload()
+    (seed_id, *_) = seeds = KMeans(3, random_state=0).fit(data.X).seed_ids_
+    others = np.setdiff1d(data.ids, seeds)
+    data = replace(data, order=lambda X, ids, seed: [*others[:9], seed_id, *others[9:]])
+    rows = _experiments.benchmark(data, Recipe("kmeans", 10, 0), TINY, 11, ("deletion", "audit"))["audit"]
+    assert {row["n_deletions"]: row["refitted"] for row in rows} == {1: False, 10: True, 11: False}
+
+
 def test_the_audit_sees_one_bit_and_one_label():
     fresh = Snapshot(np.float32([[0.0, 1.0]]), np.array([0, 0]))
     assert _experiments.compare(fresh, fresh)["exact"]
@@ -169,9 +178,9 @@ def test_a_failed_run_is_a_row_with_its_reason(tmp_path):
         raise np.linalg.LinAlgError("singular\nmatrix")
 
     methods = {"frail": Method(singular, always_refits=True)}
-    quality = Study(TINY, tmp_path, data=write_table(tmp_path / "t.csv"), k=3, methods=methods).results(
-        "quality"
-    )
+    study = Study(TINY, tmp_path, data=write_table(tmp_path / "t.csv"), k=3, methods=methods)
+    with pytest.warns(UserWarning, match="frail failed.*LinAlgError: singular matrix"):
+        quality = study.results("quality")
     failed = one(quality, "error != ''")
     assert (failed.method, failed.error, failed.converged) == ("frail", "LinAlgError: singular matrix", False)
     assert quality["loss"].isna().sum() == 1

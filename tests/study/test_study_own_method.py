@@ -1,9 +1,13 @@
 """A researcher's method, stream and data, through public names alone."""
 
+import random
 import re
+from collections import deque
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from threading import Lock
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -64,9 +68,12 @@ def test_own_methods_are_scored_timed_and_audited_and_an_inexact_one_is_caught(t
 
 
 NOTEBOOK = """
-from functools import cache
+from functools import cache, wraps
 STEP = 0.5
+def times(factor):
+    return lambda function: wraps(function)(lambda value: factor * function(value))
 @cache
+@times(3)
 def shrink(value):
     return value * STEP  # a comment
 class Base:
@@ -85,7 +92,9 @@ def defined(source):
     return {"mine": Method(names["Mine"])}
 
 
-@pytest.mark.parametrize("edit", [("0.5", "0.6"), ("value *", "value +"), ("[0]", "[1]"), ("=1", "=2")])
+@pytest.mark.parametrize(
+    "edit", [("0.5", "0.6"), ("value *", "value +"), ("[0]", "[1]"), ("=1", "=2"), ("(3)", "(4)")]
+)
 def test_a_folder_is_refused_once_any_code_behind_a_method_changes(tmp_path, edit):
     first = study(tmp_path, methods=defined(NOTEBOOK)).manifest
     assert (
@@ -93,6 +102,51 @@ def test_a_folder_is_refused_once_any_code_behind_a_method_changes(tmp_path, edi
     )
     with pytest.raises(ValueError, match="the code of mine has changed"):
         study(tmp_path, methods=defined(NOTEBOOK.replace(*edit))).results("quality")
+
+
+def reading_a_submodule(value):
+    package = ModuleType("lab")
+    package.tools = ModuleType("lab.tools")
+    package.tools.STEP, package.tools.lab = value, package
+    return eval("lambda: lab.tools.lab.tools.STEP", {"lab": package})
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        lambda n: SimpleNamespace(step=n),
+        lambda n: MiniBatchKMeans(tol=n),
+        lambda n: pd.DataFrame({"town": ["Ely", "York"][n]}, index=[0]),
+        lambda n: deque([n]),
+        lambda n: re.compile(str(n)),
+        [min, max].__getitem__,
+        [np.minimum, np.maximum].__getitem__,
+        reading_a_submodule,
+    ],
+)
+def test_a_folder_is_refused_once_an_object_behind_a_method_changes(tmp_path, setting):
+    def manifest(n):
+        unstable = {"lock": Lock(), "draw": random.random, "generator": np.random.default_rng()}
+        return study(
+            tmp_path, methods={"mine": Method(partial(Lazy, setting=setting(n), **unstable))}
+        ).manifest
+
+    assert manifest(0) == manifest(0)
+    with pytest.raises(ValueError, match="the code of mine has changed"):
+        manifest(1)
+
+
+def test_a_method_that_overwrites_its_rows_spoils_no_other_run(tmp_path):
+    class Overwriting(Lazy):
+        def fit(self, X, ids):
+            X *= 2
+            ids += 1
+            super().fit(X, ids - 1)
+
+    plain = study(tmp_path / "plain").results("convergence")
+    spoiling = study(tmp_path / "spoiling", methods={"mine": Method(Overwriting)})
+    spoiling.results("quality")
+    pd.testing.assert_frame_equal(spoiling.results("convergence"), plain)
 
 
 @pytest.mark.parametrize(

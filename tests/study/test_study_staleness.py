@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
+import pandas as pd
 import pytest
 from study_support import TINY, files
 
 from kmlib.study import Study, _behaviour, _metrics, _tasks
+from kmlib.study._tables import COLUMNS
 
 
 @pytest.fixture
@@ -20,7 +22,7 @@ def other_nmi(monkeypatch):
 
 
 def test_every_fingerprint_rests_on_runs_that_succeed(measured):
-    rows = {table: [] for table in measured.experiments}
+    rows = {table: [] for table in COLUMNS}
     for name in _behaviour._tasks():
         for table, found in _behaviour._outputs(name).items():
             rows[table] += found
@@ -55,6 +57,24 @@ def test_measuring_again_takes_along_the_tables_that_share_runs(folder, monkeypa
 def test_measuring_again_refuses_settings_that_other_tables_depend_on(folder):
     with pytest.raises(ValueError, match="differ in settings"):
         Study(replace(TINY, scaling_deletions=2), folder).measure_again("sweep")
+
+
+AGES = pd.DataFrame({"age": range(20, 60), "visits": [3, 1, 4, 1, 5] * 8})[::-1]
+
+
+@pytest.mark.parametrize("edited", [AGES.rename(columns={"age": "size"}), AGES + 10, AGES * 2])
+def test_a_table_with_other_names_or_units_is_refused_though_it_scales_to_the_same_rows(tmp_path, edited):
+    Study(TINY, tmp_path, data=AGES, k=2).results("columns")
+    with pytest.raises(ValueError, match="differ in units\\."):
+        Study(TINY, tmp_path, data=edited, k=2).results("columns")
+
+
+def test_a_table_that_was_measured_before_units_were_recorded_still_resumes(tmp_path):
+    manifest = Study(TINY, tmp_path, data=AGES, k=2).manifest
+    del manifest["units"]
+    manifest["behaviour"] |= dict.fromkeys(["columns", "clusters"], "4f53cda18c2baa0c")
+    (tmp_path / "results/manifest.json").write_text(json.dumps(manifest))
+    assert Study(TINY, tmp_path, data=AGES, k=2).results("columns")["high"].tolist() == [59, 5]
 
 
 def test_a_released_folder_is_whole_but_has_no_fingerprints():

@@ -126,6 +126,12 @@ def test_no_order_names_a_person_twice(order):
     assert len(set(data.requests(0, 12)) & set(data.ids)) == 12
 
 
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_function_may_name_a_person_once_for_each_row(kind):
+    data = replace(workload(ids=np.arange(300) // 5), order=lambda X, ids, seed: ids[::-1].astype(kind))
+    assert repr(data.requests(0, 3)) == "[59, 58, 57]"
+
+
 @pytest.mark.parametrize("faster", [1, 2])
 def test_a_peer_counts_at_its_better_blas_setting(monkeypatch, faster):
     clock, limit = [0.0], []
