@@ -32,11 +32,11 @@ def add_commands(commands: Commands) -> None:
 
 
 def _report(arguments: argparse.Namespace) -> None:
-    from ..pipeline import run_report
-
     options = table_options(arguments)
     if options and arguments.data is None:
         raise UsageError(f"--{next(iter(options))} describes your own table, so it needs --data FILE.")
+    from ..pipeline import run_report
+
     page = run_report(
         arguments.profile,
         arguments.out,

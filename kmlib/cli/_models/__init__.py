@@ -4,8 +4,9 @@ import argparse
 import sys
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
-from .._arguments import TABLE_HELP, Commands, add_column_options, count, path
+from .._arguments import TABLE_HELP, Commands, UsageError, add_column_options, count, path
 
 _IDS_HELP = "one id a line, or a table with the model's id column"
 
@@ -79,7 +80,19 @@ def add_commands(commands: Commands) -> None:
     verify.add_argument("--absent", metavar="FILE", type=path, action="append", default=[], help=absent_help)
 
 
+def _check_usage(name: str, arguments: argparse.Namespace) -> None:
+    """What the parser cannot check, before the slow imports."""
+    if name == "predict" and Path(arguments.out).suffix.lower() not in (".csv", ".parquet", ".xlsx"):
+        raise UsageError("--out must end in one of .csv, .parquet, .xlsx.")
+    if name == "delete":
+        if not (arguments.typed or arguments.ids) or not all(map(str.strip, arguments.typed)):
+            raise UsageError("Say whom to erase, with ids that are not empty or with --ids FILE.")
+        if arguments.reference is not None and arguments.receipt is None:
+            raise UsageError("--reference goes into the receipt, so it needs --receipt FILE.")
+
+
 def _run(name: str, arguments: argparse.Namespace) -> None:
+    _check_usage(name, arguments)
     from ... import settings
 
     # A command makes one fit at most, so a record of its iterations would never be replayed.

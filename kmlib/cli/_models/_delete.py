@@ -9,7 +9,6 @@ from typing import Any
 
 from ..._files import write_atomically
 from ...cluster._storage._load import editing
-from .._arguments import UsageError
 from .._messages import counted, reason, some, stage
 from ._outputs import output_path
 from ._people import People
@@ -17,10 +16,6 @@ from ._recipe import fit_options
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if not (arguments.typed or arguments.ids) or not all(map(str.strip, arguments.typed)):
-        raise UsageError("Say whom to erase, with ids that are not empty or with --ids FILE.")
-    if arguments.reference is not None and arguments.receipt is None:
-        raise UsageError("--reference goes into the receipt, so it needs --receipt FILE.")
     stage(f"Opening {arguments.model}")
     with editing(arguments.model) as opened:
         model, receipt_file = opened.model, _new_receipt(arguments)

@@ -11,7 +11,6 @@ from scipy.optimize import linear_sum_assignment
 from ..._files import write_atomically
 from ...cluster import load
 from ...datasets._table import read_records, tidy_ids
-from .._arguments import UsageError
 from .._messages import counted, stage
 from ._outputs import output_path
 from ._people import People
@@ -19,8 +18,6 @@ from ._writers import WRITERS
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if (writer := WRITERS.get(Path(arguments.out).suffix.lower())) is None:
-        raise UsageError(f"--out must end in one of {', '.join(WRITERS)}.")
     target = output_path(arguments.out, [arguments.model, arguments.table])
     stage(f"Opening {arguments.model}")
     model = load(arguments.model)
@@ -47,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         table["cluster"], comparison = _renumbered(now, _read_earlier(arguments.like, id_name))
         lines.append(comparison)
     stage(f"Writing {arguments.out}")
-    write_atomically(target, writer(table))
+    write_atomically(target, WRITERS[Path(arguments.out).suffix.lower()](table))
     print(*lines, f"Wrote {counted(len(table), 'row')} to {arguments.out}.", sep="\n")
 
 
