@@ -16,6 +16,7 @@ import pytest
 import kmlib
 from kmlib.cli import main
 from kmlib.cli._models import _delete
+from kmlib.sklearn import KMeans, make_pipeline
 
 IDS = ["7", "007", "1042", "1040000000000000", "Zoë", "Lee, Ann", "ann@example.org", "NA"]
 
@@ -117,6 +118,9 @@ def test_a_doubtful_list_erases_nobody_even_with_missing_ok(kmlib_command, befor
         ("7 1.04E+15 --missing-ok", 1, "rounded"),
         ("7 007 1042 1040000000000000 Zoë NA ann@example.org --receipt r.json", 1, "fewer than"),
         ("7 --ids absent.txt", 1, "absent.txt"),
+        ("7 t.csv --missing-ok", 1, "put --ids before each file"),
+        ("7,555 --missing-ok", 1, "joined in '7,555'"),
+        ("'7\n1042' --missing-ok", 1, "joined"),
         ("7 --receipt model", 1, "would destroy"),
         ("7 --receipt t.csv", 1, "needs a new name"),
         ("7 --receipt nowhere/r.json", 1, "nowhere"),
@@ -146,6 +150,48 @@ def test_an_unknown_id_that_resembles_a_known_one_gets_a_warning(kmlib_command):
     err = kmlib_command("delete model 01042 ANN@example.org 555 --missing-ok").err
     assert "'01042', 'ANN@example.org'," in err and "555" not in err and "ann@" not in err
     assert erased() == set()
+
+
+@pytest.mark.parametrize("command", ["delete model --missing-ok --ids ids", "verify model --absent ids"])
+def test_a_line_with_several_ids_gets_a_warning(kmlib_command, command):
+    request("7 1042\n")
+    assert "joined in '7 1042'" in kmlib_command(command).err
+
+
+@pytest.mark.parametrize("spelling", ["55.0", " 55", '="55"'])
+def test_a_person_whom_python_added_is_found_under_any_spelling(kmlib_command, before, spelling):
+    with kmlib.edit("model") as model:
+        model.insert(pd.DataFrame({"x": [2.5]}), ids=[spelling])
+    request(spelling)
+    assert "still holds 1" in kmlib_command("verify model --absent ids", 1).err
+    Path("new.csv").write_text("customer,x\n55,3\n")
+    shutil.copy("model", "copy")
+    assert "replaced the rows of 1.\nSaved 10 rows" in kmlib_command("update copy new.csv").out
+    kmlib_command("delete model --ids ids --missing-ok")
+    assert Path("model").read_bytes() == before
+
+
+def test_an_id_that_was_wrapped_twice_is_found_as_it_was_written(kmlib_command, before):
+    Path("new.csv").write_text('customer,x\n\'="055",3\n')
+    kmlib_command("update model new.csv")
+    request('\'="055"\n')
+    kmlib_command("delete model --ids ids")
+    assert Path("model").read_bytes() == before
+
+
+def test_two_people_whom_the_shell_would_confuse_stop_the_request(kmlib_command):
+    with kmlib.edit("model") as model:
+        model.insert(pd.DataFrame({"x": [2.5]}), ids=["1042.0"])
+    assert "cannot tell" in kmlib_command("delete model 1042.0", 1).err
+    assert erased() == set()
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline], ids=["alone", "in a pipeline"])
+def test_a_model_without_ids_cannot_vouch_for_an_absence(kmlib_command, wrap):
+    wrap(KMeans(2)).fit([[1.0], [2.0], [9.0]]).save("model")
+    request("ann@example.org\n")
+    assert "fitted without ids" in kmlib_command("verify model --absent ids", 1).err
+    kmlib_command("verify model")
 
 
 @pytest.mark.parametrize("content", ["customer\n", "customer,why\n"])

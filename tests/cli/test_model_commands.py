@@ -1,7 +1,9 @@
 """fit, update, predict and verify: the file is always that of a fresh fit, and a refusal changes nothing."""
 
 import io
+import subprocess
 import sys
+import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
@@ -213,6 +215,31 @@ def test_a_pipeline_from_python_keeps_its_integer_ids(kmlib_command):
     assert kmlib.load("model").ids_.tolist() == [6, 8, 9, 10, 5, 99]
     kmlib_command("predict model --out out.csv")
     assert pd.read_csv("out.csv")["cluster"].tolist() == kmlib.load("model").labels_.tolist()
+
+
+@pytest.mark.parametrize(("missing", "last_ids"), [("median", ["g", "a", "b"]), ("drop", ["f", "g", "a"])])
+def test_weights_from_python_do_not_become_a_column(fit, kmlib_command, missing, last_ids):
+    fit(options=f"--missing {missing}")
+    with kmlib.edit("model") as model:
+        model.insert(np.array([[2.0, 100.0]]), ids=["g"], sample_weight=[3])
+    Path("changes.csv").write_text(HEADER + "a,4,130\nb,2,\n")
+    kmlib_command("update model changes.csv")
+    model = kmlib.load("model")
+    assert model.n_features_in_ == 2 and model.rows("g").iloc[0].tolist() == [2, 100, 3]
+    assert model.ids_[-3:].tolist() == last_ids and (missing == "median") == ("b" in model.ids_)
+
+
+def test_help_and_mistakes_do_not_wait_for_the_estimators():
+    program = """
+        import contextlib, sys, kmlib, kmlib.cli
+        for line in ("--help", "--version", "fit", "delete m", "predict m --out x.txt", "report --k 2"):
+            with contextlib.suppress(SystemExit):
+                assert kmlib.cli.main(line.split()) == 2
+        assert not {"kmlib.cluster", "sklearn", "pandas"} & set(sys.modules)
+        assert set(kmlib.__all__) < set(dir(kmlib)) and not hasattr(kmlib, "Kmeans")
+        assert kmlib.cluster.KMeans is kmlib.KMeans
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(program)], check=True)
 
 
 def test_progress_is_shown_on_a_terminal(fit, kmlib_command, monkeypatch):

@@ -1,5 +1,6 @@
 """Who is meant: the ids and rows that a user passes, matched with those that a model holds."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -15,22 +16,22 @@ from ._recipe import missing_rule
 
 
 class People:
-    """A model's ids as text. One made in Python may hold integers, or spell its ids in other ways."""
+    """A model's ids as text. From Python it may have got integers, or ids that are spelled otherwise."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self.id_name: str = getattr(model, "id_column_", None) or "id"
+        self.id_name = str(getattr(model, "id_column_", None) or "id")
 
     @cached_property
     def held(self) -> dict[str, int | str]:
         """The model's own id for each id as the shell spells it."""
         ids = self._model.ids_.tolist()
-        if missing_rule(self._model):
+        if (spelled := tidy_ids(pd.Series(ids)).tolist()) == ids:
             return dict(zip(ids, ids, strict=True))
-        held = dict(zip(tidy_ids(pd.Series(ids)).tolist(), ids, strict=True))
+        held = dict(zip(spelled, ids, strict=True))
         if len(held) < len(set(ids)):
             raise ValueError("A table cannot tell this model's ids apart, as with 7 and 7.0; use Python.")
-        return held
+        return held | {str(id): id for id in ids}  # a cell that was wrapped twice is unwrapped only once
 
     def own_ids(self, ids: Iterable[str]) -> list[int | str]:
         """Known and new ids in the model's own type."""
@@ -42,16 +43,30 @@ class People:
 
     def requested(self, typed: Sequence[str], files: Sequence[str]) -> list[str]:
         """The distinct ids on the command line and in the files."""
+        self._model.rows([])  # raises if the fit had no ids, when nobody could be found
         tidied = tidy_ids(pd.Series(typed, dtype=object))
         if rounded := tidied[is_rounded(tidied)].tolist():
             raise ValueError(f"A spreadsheet has rounded {some(rounded)}; give each id in full.")
         ids = tidied.tolist()
+        # Under --missing-ok, these mistakes would pass for ids that are already gone.
+        if paths := [id for id in ids if id not in self.held and os.path.isfile(id)]:
+            raise ValueError(f"Nothing was erased: put --ids before each file, such as {some(paths)}.")
+        if joined := self._joined(ids):
+            raise ValueError(f"Nothing was erased. {joined} Give each as an argument, or use --ids FILE.")
         for file in files:
             listed, notes = read_id_list(Path(file), self.id_name, self.held)
+            if joined := self._joined(listed):
+                notes.append(f"{joined} Give one id a line.")
             for note in notes if listed else [*notes, "It lists no ids."]:
                 warnings.warn(f"{file}: {note}", stacklevel=1)
             ids += listed
         return list(dict.fromkeys(ids))
+
+    def _joined(self, ids: Iterable[str]) -> str:
+        """A complaint about any unknown ids that have known ones in them."""
+        unknown = (id for id in ids if id not in self.held)
+        joined = [id for id in unknown if any(part in self.held for part in re.split(r"[\s,;]+", id))]
+        return f"Several ids seem to be joined in {some(joined)}." if joined else ""
 
     def warn_of_lookalikes(self, unknown: Sequence[str]) -> None:
         """7 is not 007, but a spreadsheet may have made it so. Only the caller's ids are shown."""

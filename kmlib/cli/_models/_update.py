@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ...cluster._storage._load import editing
-from ...datasets._table import NoRows, Records, in_order_of_ids
+from ...datasets._table import NoRows, in_order_of_ids
 from .._messages import counted, stage
 from ._people import People
 from ._recipe import fit_rows, missing_rule
@@ -24,23 +24,25 @@ def run(arguments: argparse.Namespace) -> None:
             return
         stored = dict.fromkeys(records.rows.index.tolist())
         new = [id for id in stored if id not in people.held]
-        n_dropped = sum(id in people.held and id not in stored for id in records.ids.unique().tolist())
+        dropped = [id for id in records.ids.unique().tolist() if id in people.held and id not in stored]
         people.warn_of_lookalikes(new)
-        _apply(model, people, records)
+        _apply(model, people, records.rows, dropped)
         digest = opened.save()
-    dropped = f" Removed {counted(n_dropped, 'id')} whose new rows have gaps." if n_dropped else ""
-    done = f"Added {counted(len(new), 'id')}, and replaced the rows of {len(stored) - len(new):,}.{dropped}"
+    removed = f" Removed {counted(len(dropped), 'id')} whose new rows have gaps." if dropped else ""
+    done = f"Added {counted(len(new), 'id')}, and replaced the rows of {len(stored) - len(new):,}.{removed}"
     print(*records.notes, done, sep="\n")
     print(f"Saved {counted(len(model.ids_), 'row')} in {arguments.model}.\nSHA-256: {digest}")
 
 
-def _apply(model: Any, people: People, records: Records) -> None:
-    if missing_rule(model) is None:
-        model.update(records.rows, ids=people.own_ids(records.rows.index))
+def _apply(model: Any, people: People, new: pd.DataFrame, dropped: list[str]) -> None:
+    ids, gone = people.own_ids(new.index.tolist()), people.own_ids(dropped)
+    rows = model.rows() if missing_rule(model) and model.ids_.dtype == object else None
+    if rows is None or rows.shape[1] > new.shape[1]:  # Python made the model, or has given it weights
+        model.update(new, ids=ids)
+        model.delete(gone)
         return
     # `update` would put the rows at the end, and not in the order of the ids. After loading, it too is a fit.
-    rows = model.rows()
-    rows = rows[~rows.index.isin(records.ids)]
-    rows = pd.concat([rows, records.rows]).rename_axis(people.id_name)
+    rows = rows[~rows.index.isin(ids + gone)]
+    rows = pd.concat([rows, new]).rename_axis(people.id_name)
     rows = in_order_of_ids(rows)
     fit_rows(model, rows)

@@ -1,11 +1,8 @@
 """`kmlib verify`: refit and compare, and look for people who should be gone. It needs only to read."""
 
 import argparse
-import hashlib
-import os
-from typing import Any
 
-from ...cluster import load
+from ...cluster._storage._load import _opened
 from .._messages import counted, some, stage
 from ._people import People
 from ._recipe import fit_options
@@ -13,9 +10,9 @@ from ._recipe import fit_options
 
 def run(arguments: argparse.Namespace) -> None:
     stage(f"Opening {arguments.model}")
-    model, digest = _load_with_digest(arguments.model)
+    model, digests = _opened(arguments.model)
     people = People(model)
-    ids = people.requested([], arguments.absent)
+    ids = people.requested([], arguments.absent) if arguments.absent else []
     if present := [id for id in ids if id in people.held]:
         raise ValueError(
             f"{arguments.model} still holds {len(present):,} of the listed ids: {some(present)}."
@@ -30,12 +27,4 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"It holds none of the {counted(len(ids), 'listed id')}.")
     if options := fit_options(model):
         print(f"Options of kmlib fit: {options}")
-    print(f"SHA-256: {digest}")
-
-
-def _load_with_digest(path: str) -> tuple[Any, str]:
-    while True:
-        with open(path, "rb") as file:
-            model = load(path)
-            if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):  # else a job has just replaced it
-                return model, hashlib.file_digest(file, "sha256").hexdigest()
+    print(f"SHA-256: {digests.sha256}")
