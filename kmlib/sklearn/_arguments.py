@@ -1,5 +1,6 @@
 """What callers pass to a pipeline: ids, y and the steps' fit parameters."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,10 @@ def _index_name(X: Any) -> Any:
     return X.index.name if isinstance(X, (pd.DataFrame, pd.Series)) else None
 
 
+def _has(X: Any, name: Any) -> bool:
+    return name == _index_name(X) or name in getattr(X, "columns", ())
+
+
 def _named_ids(X: Any, name: Any) -> np.ndarray:
     count = X.columns.tolist().count(name) if isinstance(X, pd.DataFrame) else 0
     if count != 1 and (count or _index_name(X) != name):
@@ -28,8 +33,20 @@ def _named_ids(X: Any, name: Any) -> np.ndarray:
     return as_ids(X[name] if count else X.index, len(X))
 
 
+def warn_if_reordered(X: Any, ids: Any) -> None:
+    """pandas would pair these by label. After sorting only X, positions give each row another's id."""
+    labelled = isinstance(ids, pd.Series) and isinstance(X, (pd.DataFrame, pd.Series))
+    if labelled and not X.index.equals(ids.index) and X.index.isin(ids.index).all():
+        warnings.warn(
+            "X and ids have the same index labels in different orders, and are paired by position. If that "
+            "is meant, pass ids.to_numpy(); otherwise pass ids.loc[X.index].",
+            stacklevel=5,
+        )
+
+
 def ids_for_fit(X: Any, ids: Any) -> tuple[Any, np.ndarray | None, Any]:
     """X without its id column, the ids if there are any, and the name of their column or index."""
+    warn_if_reordered(X, ids)
     if isinstance(ids, (str, int)):
         return without_column(X, ids), _named_ids(X, ids), ids
     if ids is not None:
@@ -45,14 +62,17 @@ def ids_for_fit(X: Any, ids: Any) -> tuple[Any, np.ndarray | None, Any]:
 
 def ids_for_request(X: Any, ids: Any, column: Any) -> tuple[Any, np.ndarray]:
     """New rows without their id column, and their ids. `column` is where the fit found its own."""
-    if isinstance(ids, str) and isinstance(X, (pd.DataFrame, pd.Series)):
+    warn_if_reordered(X, ids)
+    # A bare integer is one row's id, unless it is the name of the id column, as in a table without a header.
+    by_number = isinstance(ids, (int, np.integer)) and ids == column and _has(X, column)
+    if by_number or (isinstance(ids, str) and isinstance(X, (pd.DataFrame, pd.Series))):
         return without_column(without_column(X, ids), column), _named_ids(X, ids)
     if ids is not None:
         single = isinstance(ids, (str, int, np.integer))
         return without_column(X, column), as_ids([ids] if single else ids, X.shape[0])
     name = _index_name(X) if column is None else column
     # A new frame's unnamed index counts from 0, and would name the pipeline's first rows.
-    if name is None or (name != _index_name(X) and name not in getattr(X, "columns", ())):
+    if name is None or not _has(X, name):
         source = "a named index" if column is None else f"a column or an index named {column!r}"
         raise ValueError(f"Say whose rows these are: pass ids=..., or a DataFrame with {source}.")
     return without_column(X, name), _named_ids(X, name)

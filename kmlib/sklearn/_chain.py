@@ -1,6 +1,5 @@
 """Fitted steps with the rows that they were fitted to. This kind suits any steps, and refits on a request."""
 
-from contextlib import nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,6 +19,11 @@ _BLOCK = 4096  # rows
 _thread_pools = cache(ThreadpoolController)
 
 
+def _one_thread() -> Any:
+    """scikit-learn's k-means, which any step may run, adds up its threads' sums as they happen to finish."""
+    return _thread_pools().limit(limits=1, user_api="openmp")
+
+
 class Request(NamedTuple):
     """The rows to remove, which are all those of `ids`, and the rows to add."""
 
@@ -31,11 +35,12 @@ class Request(NamedTuple):
 class Plan(NamedTuple):
     """A request, worked out but not yet applied.
 
-    If `chain` has taken over the old last step, that step is still to be asked, with `added` as its new rows.
-    If it shares the old store, that is still to be changed, and has the new rows `staged`.
+    If it `replays`, `chain` has the old last step, which is still to be asked, with `added` as its new rows.
+    If `chain` shares the old store, that is still to be changed, and has the new rows `staged`.
     """
 
     chain: "Chain"
+    replays: bool
     added: Any = None
     staged: np.ndarray = NO_ROWS
 
@@ -74,7 +79,7 @@ class Chain:
     def fit_transformers(self) -> Any:
         """Fit all steps but the last, and return what they make of the rows."""
         X, self.transformers = self.input(self.store.table), []
-        with config_context(transform_output="default"):  # the recipe holds the setting of the first fit
+        with _one_thread(), config_context(transform_output="default"):  # the recipe holds the first fit's
             for name, template in self.recipe.steps[:-1]:
                 step: Any = clone(template, safe=False)
                 if is_active(step):
@@ -95,19 +100,12 @@ class Chain:
         if isinstance(step, Deletable):
             step.fit(X, ids=self.store.table.ids[rows] if self.recipe.has_ids else None, **params)
         elif is_active(step):
-            # scikit-learn's k-means adds up its threads' sums in the order in which they finish.
-            unordered = type(step).__module__.startswith("sklearn.cluster")
-            with _thread_pools().limit(limits=1, user_api="openmp") if unordered else nullcontext():
+            with _one_thread():
                 if hasattr(step, "fit_predict"):
                     self.labels = np.array(step.fit_predict(X, y, **params))
                 else:
                     step.fit(X, y, **params)
-        self.adopt(step)
-
-    def adopt(self, last: Any) -> None:
-        self.last = last
-        if isinstance(last, Deletable):
-            last._state.keeper = id(last)
+        self.last = step
 
     def settle(self) -> bool:
         """Work out whatever was put off, and say whether there was any."""
@@ -127,13 +125,13 @@ class Chain:
         X, kept = self.fit_transformers(), old.staying(request)
         if len(kept) and old.holds(X, kept):
             self.last, added = old.last, np.arange(len(kept), self.store.size)
-            return Plan(self, _safe_indexing(X, added) if len(added) else None)
+            return Plan(self, replays=True, added=_safe_indexing(X, added) if len(added) else None)
         if isinstance(old.last, Deletable):  # to spare memory, it keeps just its result, as after loading
             with old.last._state.lock:
                 state = old.last._current()
                 state.fit = Fit(state.fit.summary())
         self.fit_last(X)
-        return Plan(self)
+        return Plan(self, replays=False)
 
     def commit(self, gone: np.ndarray, staged: np.ndarray) -> None:
         self.store.commit(gone, staged)
@@ -158,6 +156,6 @@ class Chain:
         """Make the request to the last step, whose rows it changes in no other way. Returns the outcome."""
         if request.new is None:
             return self.last.delete(request.ids).outcome
-        weights = request.new.extras.get(f"{self.recipe.steps[-1][0]}__sample_weight")
+        weights = request.new.extras.get(self.recipe.last_weights)
         ask = self.last.update if request.ids else self.last.insert
         return ask(added, ids=request.new.ids, sample_weight=weights).outcome

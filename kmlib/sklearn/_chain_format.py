@@ -77,7 +77,7 @@ def _decoded(header: dict[str, Any], arrays: Arrays) -> Chain:
     if header["last"] is None:
         chain.fit_last(X)
     else:
-        chain.adopt(_restored(header["last"], unprefixed("last.", arrays), X, table, steps[-1][0]))
+        chain.last = _restored(header["last"], unprefixed("last.", arrays), X, chain)
         set_output(chain.last, header["last_output"])
         steps[-1] = (steps[-1][0], clone(chain.last))
     del X
@@ -85,14 +85,14 @@ def _decoded(header: dict[str, Any], arrays: Arrays) -> Chain:
     return chain
 
 
-def _restored(header: dict[str, Any], arrays: Arrays, X: Any, table: Table, name: str) -> Deletable:
+def _restored(header: dict[str, Any], arrays: Arrays, X: Any, chain: Chain) -> Deletable:
     if X.shape[1:] != arrays["fit.centres"].shape[1:]:  # before a wide sparse X is made dense
         raise ValueError("other columns")
-    reader = KMeans()
+    reader, table = KMeans(), chain.store.table
     matrix = reader._matrix(X.toarray() if hasattr(X, "toarray") else X, reset=True)
     arrays = arrays | {"X": matrix, "ids": table.ids}
-    if f"{name}__sample_weight" in table.extras:
-        arrays["weights"] = table.extras[f"{name}__sample_weight"]
+    if chain.recipe.last_weights in table.extras:
+        arrays["weights"] = table.extras[chain.recipe.last_weights]
     last = restore(header, arrays)
     names = [list(getattr(model, "feature_names_in_", ())) for model in (last, reader)]
     if not isinstance(last, Deletable) or names[0] != names[1]:
@@ -121,8 +121,7 @@ def unpickled_chain(fields: dict[str, Any]) -> Chain:
         chain = Chain(recipe, Store(table))
         chain.transformers, chain.labels = fields["transformers"], fields["labels"]
     kind, last = fields["last"]
+    chain.last = last if kind is None else object.__new__(kind)
     if kind is not None:
-        last = object.__new__(kind)
-        last.__setstate__(fields["last"][1])
-    chain.adopt(last)
+        chain.last.__setstate__(last)
     return chain

@@ -32,7 +32,7 @@ def canonical(column: pd.Series) -> Any:
         times = pd.Series(items[~gaps].tolist(), np.flatnonzero(~gaps)).reindex(range(len(items)))
         if times.dtype.kind in "mM":  # not so when time zones are mixed
             return _coarsened(times.array)
-    if kind == "string":
+    if kind == "string" and np.str_ not in map(type, items):
         return items
     items = np.fromiter(map(_plain, items), object, len(items))
     if all(type(item) is float or (type(item) is int and abs(item) < _EXACT) for item in items):

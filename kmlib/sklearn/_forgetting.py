@@ -169,9 +169,8 @@ class Forgetting:
         name = chain.recipe.id_column
         frame.index = pd.Index(table.ids, name="id" if name is None and chain.recipe.has_ids else name)
         for key, extra in table.extras.items():
-            frame.insert(
-                frame.shape[1], key, extra if extra.ndim == 1 else list(extra), allow_duplicates=True
-            )
+            column = extra if extra.ndim == 1 else list(extra)
+            frame.insert(frame.shape[1], key, column, allow_duplicates=True)
         return frame
 
     @exclusive

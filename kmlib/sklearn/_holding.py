@@ -65,7 +65,7 @@ class Holding:
         try:
             plan = self._plan(request)
             self.repair = self._refit
-            if plan.chain.last is old.last:
+            if plan.replays:
                 try:
                     outcome = old.ask_last(request, plan.added)
                 except Exception:

@@ -10,13 +10,14 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from ..cluster._centroids import Centroids
-from ..cluster._data._inputs import as_ids, check_integer, check_real, shown
+from ..cluster._data._inputs import as_ids, check_integer, check_real, is_integer, shown
 from ..cluster._data._rows import Rows
 from ..cluster._state import Fit, State, exclusive
-from ._restarts import Restarts, as_centres, count_runs
+from ._arguments import warn_if_reordered
+from ._restarts import Restarts, as_centres
 
 _LARGEST_DENSE_BYTES = 2**30
-_NO_IDS = (
+_NO_IDS = (  # a file holds this text, so other words would change its bytes
     "the model was fitted without ids. They can be a column, as in fit(X, ids='customer'), an array, as in "
     "fit(X, ids=np.arange(len(X))), or a DataFrame's index if it has a name"
 )
@@ -137,6 +138,7 @@ class KMeans(Centroids):
 
     def _resolve_ids(self, table: Any, ids: Any, reset: bool) -> tuple[Any, Any, str]:
         if ids is not None or not reset:
+            warn_if_reordered(table, ids)
             return super()._resolve_ids(table, ids, reset)
         if getattr(getattr(table, "index", None), "name", None) is None:
             return table, None, _NO_IDS
@@ -147,7 +149,13 @@ class KMeans(Centroids):
 
     def _matrix(self, X: Any, *, reset: bool = False, finite: bool = False) -> np.ndarray:
         dense = X if type(X) is np.ndarray or not sparse.issparse(X) else _made_dense(X)
-        return super()._matrix(dense, reset=reset, finite=finite)
+        matrix, k = super()._matrix(dense, reset=reset, finite=finite), self.n_clusters
+        if reset and is_integer(k) and len(matrix) < k:  # in terms that scikit-learn's callers look for
+            few = f"X has n_samples={len(matrix)} rows, fewer than n_clusters={k}."
+            raise ValueError(
+                f"{few} Each cluster needs a row, so the number of rows should be >= n_clusters."
+            )
+        return matrix
 
     def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
         init, n_init, verbose = self.init, self.n_init, self.verbose
@@ -159,15 +167,14 @@ class KMeans(Centroids):
             n_init = _check_choice("n_init", n_init, ("auto",), " or a positive integer")
         if not isinstance(self.copy_x, (bool, np.bool_)):
             raise ValueError(f"copy_x must be True or False, but is {shown(self.copy_x)}.")
+        verbose = int(verbose) if isinstance(verbose, (bool, np.bool_)) else verbose
         return {
             "n_clusters": int(self.n_clusters),
             "init": init,
             "n_init": n_init if isinstance(n_init, str) else check_integer("n_init", n_init),
             "max_iter": check_integer("max_iter", self.max_iter),
             "tol": check_real("tol", self.tol),
-            "verbose": int(verbose)
-            if isinstance(verbose, (bool, np.bool_))
-            else check_integer("verbose", verbose, 0),
+            "verbose": check_integer("verbose", verbose, 0),
             "copy_x": bool(self.copy_x),
             "algorithm": _check_choice("algorithm", self.algorithm, ("lloyd", "elkan")),
         }
@@ -178,15 +185,12 @@ class KMeans(Centroids):
     def _warn(self, state: State) -> None:
         params, fit, k = state.params, state.fit, state.params["n_clusters"]
         assert isinstance(fit, Restarts)
-        if params["n_init"] not in ("auto", count_runs(params["init"], params["n_init"])):
-            message = (
-                f"init is an array, so every run would be the same; n_init={params['n_init']} is ignored."
-            )
+        if (n_init := params["n_init"]) not in ("auto", len(fit.runs)):
+            message = f"init is an array, so every run would be the same; n_init={n_init} is ignored."
             warnings.warn(message, RuntimeWarning, stacklevel=5)
         if params["algorithm"] == "elkan" and k == 1:
-            warnings.warn(
-                "With one cluster, algorithm='elkan' has nothing to skip.", RuntimeWarning, stacklevel=5
-            )
+            message = "With one cluster, algorithm='elkan' has nothing to skip."
+            warnings.warn(message, RuntimeWarning, stacklevel=5)
         if (n_used := self._n_used(state)) < k:
             message = f"Only {n_used} of n_clusters={k} clusters have rows; X may have too few distinct rows."
             warnings.warn(message, ConvergenceWarning, stacklevel=5)

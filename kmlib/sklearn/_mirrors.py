@@ -11,20 +11,17 @@ from typing import Any
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from ._recipe import is_active, is_familiar
+from ..cluster._base import Deletable
+from ._recipe import is_active
 
 _SETTINGS = ("_sklearn_output_config", "_metadata_request", "_skl_callbacks")
 
 
 def _parts(step: Any) -> str | None:
     """The attribute in which a step lists others that it fits in place."""
-    return (
-        "steps"
-        if isinstance(step, Pipeline)
-        else "transformer_list"
-        if isinstance(step, FeatureUnion)
-        else None
-    )
+    if isinstance(step, Pipeline):
+        return "steps"
+    return "transformer_list" if isinstance(step, FeatureUnion) else None
 
 
 def leaves(steps: Any) -> Iterator[Any]:
@@ -49,7 +46,7 @@ class Mirror:
         self.shown, self.source = shown, None
         self.fitted: dict[str, Any] = {}
         params = shown.get_params(deep=False) if hasattr(shown, "get_params") else {}
-        if not is_familiar(shown):  # which may fit the estimators among its parameters in place
+        if not type(shown).__module__.startswith(("sklearn.", "kmlib.")):  # it may fit a parameter in place
             params = {
                 k: v for k, v in params.items() if not (hasattr(v, "fit") or isinstance(v, (list, dict)))
             }
@@ -57,6 +54,8 @@ class Mirror:
 
     def reflect(self, source: Any) -> None:
         """Give the shown object all that `source` has learnt, and leave it its own parameters."""
+        if isinstance(source, Deletable):  # a request to the shown step would leave the raw rows behind
+            source._state.keeper = id(source)
         kept = {name: value for name, value in vars(self.shown).items() if name in self._kept}
         self.fitted = {name: value for name, value in vars(source).items() if name not in self._kept}
         self.shown.__dict__ = kept | self.fitted

@@ -23,9 +23,15 @@ from ._chain import Chain
 from ._chain_format import decode_chain, encode_chain, pickled_chain, unpickled_chain
 from ._forgetting import Forgetting
 from ._holding import Holding, fitted_chain
+from ._mirrors import branches, leaves
 from ._recipe import Recipe, frozen, has_code
 from ._stable_chain import has_stable_steps
 from ._table import as_rows, read_table
+
+_KEEPS_ITS_FIT = (
+    "The step {} has been fitted before, and without get_params it cannot be reset, so no request can erase "
+    "what it learnt then. Pass a new one, or derive its class from sklearn.base.BaseEstimator."
+)
 
 
 def _inherits(name: str) -> Callable[[Any], bool]:
@@ -95,7 +101,9 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         if not self._will_hold_rows(ids):
             return self._as_in_scikit_learn().fit(X, y, **params)
         started = time.perf_counter()
-        self._hold(self._fitted_chain(X, y, ids, params), settled=True)
+        chain = self._fitted_chain(X, y, ids, params)
+        chain.settle()
+        self._hold(chain)
         if self.verbose:
             print(f"[Pipeline] Fitted {len(self)} steps in {time.perf_counter() - started:.1f} s")
         return self
@@ -122,24 +130,24 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         X, ids, column = ids_for_fit(as_rows(X), ids)
         X, n_rows = as_rows(X), X.shape[0]
         steps = frozen(self.steps, X)
+        for step in leaves(dict(steps).values()):
+            if not hasattr(step, "get_params") and any(name.endswith("_") for name in vars(step)):
+                warnings.warn(_KEEPS_ITS_FIT.format(type(step).__name__), stacklevel=3)
         if has_code(steps):
             params["y"] = y
         elif y is not None and ids is None and looks_like_ids(y, n_rows):
             warnings.warn("y is ignored, but looks like ids; pass them as fit(X, ids=...).", stacklevel=3)
         extras, constants = split_params(params, n_rows)
         recipe = Recipe(steps, constants, ids is not None, column)
-        options: dict[str, Any] = {"keep_dtypes": has_code(steps[:-1]), "numeric": has_stable_steps(recipe)}
-        return fitted_chain(
-            recipe, read_table(X, np.arange(n_rows) if ids is None else ids, extras, **options)
-        )
+        ids = np.arange(n_rows) if ids is None else ids
+        table = read_table(X, ids, extras, keep_dtypes=has_code(steps[:-1]), numeric=has_stable_steps(recipe))
+        return fitted_chain(recipe, table)
 
-    def _hold(self, chain: Chain, settled: bool = False) -> None:
-        if settled:
-            chain.settle()
+    def _hold(self, chain: Chain) -> None:
         state = Holding(chain)
         with self._turn(), state.lock:
             self.steps = list(self.steps)
-            for _, step in self.steps:
+            for step, _, _ in branches(self.steps):
                 if isinstance(step, Pipeline):  # which this fit has replaced
                     step._as_in_scikit_learn()
             self.__dict__.update(_state=state, _reading=chain.recipe.reading)
@@ -200,14 +208,11 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        table = self._state.chain.store.table if "_state" in vars(self) else None
-        if (
-            table is None
-            or table.form != "frame"
-            or not all(isinstance(name, str) for name in table.names or ())
-        ):
-            return super().feature_names_in_
-        return np.array(table.names, dtype=object)
+        if "_state" in vars(self):
+            table = self._state.chain.store.table
+            if table.form == "frame" and all(isinstance(name, str) for name in table.names or ()):
+                return np.array(table.names, dtype=object)
+        return super().feature_names_in_
 
     @exclusive
     def _snapshot(self) -> tuple[dict[str, Any], Arrays]:
@@ -233,9 +238,7 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         return fields
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        self.__dict__.update(
-            {name: value for name, value in fields.items() if name not in ("_chain", "_history")}
-        )
+        self.__dict__.update({k: v for k, v in fields.items() if k not in ("_chain", "_history")})
         if "_chain" in fields:
             version, chain = fields["_chain"]
             check_version(version, "This pickle")

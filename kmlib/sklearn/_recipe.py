@@ -29,7 +29,12 @@ class Recipe(NamedTuple):
 
     @property
     def transformers(self) -> list:
-        return [step for _, step in self.steps[:-1] if is_active(step)]
+        return _active(self.steps[:-1])
+
+    @property
+    def last_weights(self) -> str:
+        """The name under which a table keeps the last step's weights."""
+        return f"{self.steps[-1][0]}__sample_weight"
 
     @property
     def reading(self) -> Reading:
@@ -39,10 +44,6 @@ class Recipe(NamedTuple):
 
 def is_active(step: Any) -> bool:
     return step is not None and not isinstance(step, str)
-
-
-def is_familiar(step: Any) -> bool:
-    return type(step).__module__.startswith(("sklearn.", "kmlib."))
 
 
 def nested(value: Any) -> Iterator[Any]:

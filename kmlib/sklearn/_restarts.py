@@ -32,7 +32,7 @@ def as_centres(values: Any, n_clusters: int, X: np.ndarray, name: str) -> np.nda
     return centres
 
 
-def count_runs(init: Any, n_init: int | str) -> int:
+def _count_runs(init: Any, n_init: int | str) -> int:
     if isinstance(init, np.ndarray):
         return 1
     return int(n_init) if n_init != "auto" else 1 if init == "k-means++" else 10
@@ -53,7 +53,7 @@ class Restarts(ReplayFit):
     def __init__(self, points: Points, params: dict[str, Any]) -> None:
         init, k, seed = params["init"], params["n_clusters"], params["random_state"]
         self._relative_tol, self._variance = params["tol"], MeanVariance(points) if params["tol"] else None
-        n_runs, members = count_runs(init, params["n_init"]), points.members()
+        n_runs, members = _count_runs(init, params["n_init"]), points.members()
         rule = Rule(params["max_iter"], self._tol(), seed=seed, relocate=True, scored=n_runs > 1)
         self._starts = (lambda: _called_starts(points, init, k, seed, n_runs)) if callable(init) else None
         self.runs: list[Run]

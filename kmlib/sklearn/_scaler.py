@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ..cluster._data._matrix import without_quotes
 from ._rounding import Tally
 
 _REALS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
@@ -46,7 +47,7 @@ class StableScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Find each column's centre and scale. `y` is ignored."""
         if not isinstance(self.method, str) or self.method not in ("standard", "minmax"):
             raise ValueError(f"method must be 'standard' or 'minmax', but is {self.method!r}.")
-        X = np.require(validate_data(self, X, **_REALS), requirements=["C", "W"])
+        X = np.require(without_quotes("X", validate_data, self, X, **_REALS), requirements=["C", "W"])
         rows = np.arange(len(X))
         tally = Tally(np.full(X.shape[1], np.nan)).changed(X, rows)
         self.center_, self.scale_ = tally.rounded(self.method == "minmax", X, lambda: rows)
@@ -55,7 +56,7 @@ class StableScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """`(X - center_) / scale_`. float32 stays float32."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_REALS)
+        X = without_quotes("X", validate_data, self, X, reset=False, **_REALS)
         result = X - self.center_
         result /= self.scale_
         return result.astype(X.dtype, copy=False)
@@ -63,7 +64,7 @@ class StableScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Scaled rows, such as cluster centres, in the original units."""
         check_is_fitted(self)
-        X = check_array(X, **_REALS)
+        X = without_quotes("X", check_array, X, **_REALS)
         if X.shape[1] != len(self.scale_):
             raise ValueError(f"X has {X.shape[1]} columns, but this scaler has {len(self.scale_)}.")
         return (X * self.scale_ + self.center_).astype(X.dtype, copy=False)

@@ -42,7 +42,7 @@ def has_stable_steps(recipe: Recipe) -> bool:
 
 def _is_plain(recipe: Recipe, table: Table) -> bool:
     """Whether the rows are numbers, with at most the last step's weights."""
-    weighted = table.extras.keys() <= {f"{recipe.steps[-1][0]}__sample_weight"}
+    weighted = table.extras.keys() <= {recipe.last_weights}
     return weighted and table.form in ("frame", "array") and not table.others
 
 
@@ -107,12 +107,12 @@ class StableChain(Chain):
             elif type(step) is SimpleImputer:
                 step.statistics_ = self._put_off
 
-    def _imputers(self) -> list:
-        return [step for step in self.transformers if type(step) is SimpleImputer]
+    def _waiting(self) -> list:
+        """The imputer, unless its statistics have been worked out."""
+        return [s for s in self.transformers if type(s) is SimpleImputer and s.statistics_ is self._put_off]
 
     def settle(self) -> bool:
-        waiting = [step for step in self._imputers() if step.statistics_ is self._put_off]
-        for step in waiting:
+        for step in (waiting := self._waiting()):
             step.statistics_ = np.asarray(self._put_off)
         return bool(waiting)
 
@@ -120,7 +120,7 @@ class StableChain(Chain):
         super().commit(gone, staged)
         if self._put_off is not None:
             self._put_off.known = None
-            if self._imputers()[0].statistics_ is not self._put_off:
+            if not self._waiting():
                 self._renew_transformers()
 
     def plan_in_place(self, request: Request) -> Plan | None:
@@ -129,8 +129,7 @@ class StableChain(Chain):
             if new.others or not new.extras.keys() <= store.table.extras.keys():
                 return None
             staged = store.stage(new)
-        after = object.__new__(StableChain)
-        vars(after).update(vars(self))
+        after = copy.copy(self)
         after._tally = self._tally.changed(store.table.values, staged, request.gone)
         rows, refilled = partial(store.members, request.gone, staged), False
         if len(self._gappy) or (new is not None and after._tally.gaps.any()):
@@ -146,10 +145,10 @@ class StableChain(Chain):
         after._rounded = after._round(rows)
         if not refilled and after._rounded.tobytes() == self._rounded.tobytes():
             added = None if new is None else after._named(after._scaled(staged))
-            return Plan(after, added, staged)
+            return Plan(after, replays=True, added=added, staged=staged)
         after._renew_transformers()
         after._retrain(self, request, rows())
-        return Plan(after, None, staged)
+        return Plan(after, replays=False, staged=staged)
 
     def _retrain(self, old: "StableChain", request: Request, rows: np.ndarray) -> None:
         """Like `fit_last`, but never with more than two scaled copies of the rows in memory."""
@@ -170,7 +169,7 @@ class StableChain(Chain):
         scaled_rows, fresh = self._scaled_rows(rows, codes), object.__new__(type(last))
         fit = last._train(scaled_rows, state.params)
         vars(fresh).update(vars(last), _state=State(state.params, scaled_rows, fit, state.ambiguity))
-        self.adopt(fresh)
+        self.last = fresh
 
     def _weights(self, rows: np.ndarray) -> np.ndarray:
         return next((weights[rows] for weights in self.store.table.extras.values()), NO_WEIGHTS)

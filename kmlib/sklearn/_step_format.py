@@ -37,16 +37,12 @@ _FUNCTIONS = {
 _DTYPES = ("bool", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "object", "str")
 # Loading fits the steps, so a file must not be able to ask for files, processes or endless work.
 _LEFT_OUT = ("memory", "n_jobs", "verbose")
-_LIMITS = {
-    "degree": 10,
-    "n_init": 1000,
-    "iterated_power": 1000,
-    "n_iter": 1000,
-    "n_knots": 1000,
-} | dict.fromkeys(
-    ("max_iter", "n_bins", "n_clusters", "n_components", "n_oversamples", "n_quantiles", "convergence_iter"),
-    100_000,
-)
+_LIMITED = {
+    10: "degree",
+    1000: "iterated_power n_init n_iter n_knots",
+    100_000: "convergence_iter max_iter n_bins n_clusters n_components n_oversamples n_quantiles",
+}
+_LIMITS = {name: limit for limit, names in _LIMITED.items() for name in names.split()}
 
 
 def _imported(name: str) -> type:
@@ -149,8 +145,7 @@ def _decode_step(entry: dict[str, Any]) -> Any:
     params = {name: decode(value) for name, value in entry["params"].items()}
     _check_params(params)
     step = _imported(entry["class"])(**params)
-    if "output" in entry:
-        set_output(step, entry["output"])
+    set_output(step, entry.get("output", "default"))
     return step
 
 

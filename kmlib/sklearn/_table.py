@@ -8,7 +8,6 @@ from scipy import sparse
 
 from ._columns import as_declared, as_series, canonical, stacked, with_used_categories
 
-FORMS = ("frame", "array", "series", "list", "sparse")
 _BLOCK = 16_384  # rows
 
 
@@ -19,7 +18,7 @@ def is_weight(name: str) -> bool:
 class Table(NamedTuple):
     """Rows with their ids. No array is shared with the caller or with a step."""
 
-    form: str  # what the rows came as, and so what the first step gets
+    form: str  # what the rows came as, and so what the first step gets: frame, array, series, list or sparse
     names: list | None
     values: Any  # the columns of numbers, with zeros in place of the others
     others: dict[int, Any]  # by position
@@ -138,10 +137,8 @@ def read_table(
     elif all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in kinds):
         values = _floats(X, real)
     else:
-        values, frame = (
-            np.empty(X.shape, real),
-            pd.DataFrame(X, dtype=object if form == "array" and X.dtype == object else None),
-        )
+        values = np.empty(X.shape, real)
+        frame = pd.DataFrame(X, dtype=object if form == "array" and X.dtype == object else None)
         for j, (_, column) in enumerate(frame.items()):
             columns[j] = _as_numbers(column) if numeric else column
     declared = dict(enumerate(dtypes)) if keep_dtypes and form != "sparse" else {}

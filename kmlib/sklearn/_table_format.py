@@ -10,7 +10,7 @@ import pandas as pd
 from ..cluster._data._inputs import as_ids, as_weights
 from ..cluster._storage._stored import Arrays, prefixed, unprefixed
 from ._columns import as_series, canonical
-from ._table import FORMS, Table, is_weight
+from ._table import Table, is_weight
 
 # For each type that a column of objects may hold: its letter, and how its text is read back.
 _KINDS: dict[type, tuple[str, Any]] = {
@@ -23,6 +23,7 @@ _KINDS: dict[type, tuple[str, Any]] = {
     datetime.time: ("t", datetime.time.fromisoformat),
 }
 _READERS = dict(_KINDS.values())
+_FORMS = ("frame", "array", "series", "list")
 
 
 def _encode_column(held: Any, key: str) -> tuple[Any, Arrays]:
@@ -76,15 +77,14 @@ def encode_table(table: Table) -> tuple[dict[str, Any], Arrays]:
     for name in table.extras:
         if not is_weight(name):
             raise ValueError(f"it was fitted with {name}")
-    return {"form": table.form, "names": table.names, "others": others}, arrays | prefixed(
-        "rows.", table.extras
-    )
+    entry = {"form": table.form, "names": table.names, "others": others}
+    return entry, arrays | prefixed("rows.", table.extras)
 
 
 def decode_table(entry: dict[str, Any], arrays: Arrays) -> Table:
     """The table of an untrusted file. Its numbers still share the file's memory."""
     values, form, names = arrays["X"], entry["form"], entry["names"]
-    if values.dtype.kind != "f" or values.ndim != 2 or not values.size or form not in set(FORMS) - {"sparse"}:
+    if values.dtype.kind != "f" or values.ndim != 2 or not values.size or form not in _FORMS:
         raise ValueError("its rows are not a table")
     n_rows, n_columns = values.shape
     named = type(names) is list and all(name is None or type(name) in (str, int) for name in names)

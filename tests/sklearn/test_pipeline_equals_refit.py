@@ -17,7 +17,7 @@ from pipeline_support import (
     stable_pipeline,
 )
 from scipy import sparse
-from sklearn import cluster, mixture
+from sklearn import cluster, mixture, pipeline
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -25,6 +25,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
+from threadpoolctl import threadpool_limits
 
 import kmlib
 from kmlib.sklearn import KMeans, StableScaler, _store, make_pipeline
@@ -189,6 +190,19 @@ def test_chance_is_frozen_at_fit(seed):
     directions = model.fit(complete(), ids="customer")[0].components_
     assert model.delete("c-003").n_rows == 1 and model.verify()
     assert_same_bits(model[0].components_, directions)
+
+
+@pytest.mark.parametrize("is_last", [False, True])
+def test_scikit_learns_k_means_gives_one_result_at_any_depth(is_last, monkeypatch):
+    X, centres = np.random.default_rng(0).normal(size=(3000, 3)), []
+    for n_threads in (1, 4):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(n_threads))  # or it uses no more threads than cores
+        theirs = cluster.KMeans(4, max_iter=3, random_state=0)
+        steps = [pipeline.make_pipeline(theirs)] if is_last else [theirs, k_means(max_iter=3)]
+        with threadpool_limits(n_threads, "openmp"):
+            make_pipeline(*steps).fit(X, ids=np.arange(3000)).delete(0)
+        centres.append(theirs.cluster_centers_)
+    assert_same_bits(*centres)
 
 
 def test_documents_lose_their_words():

@@ -108,6 +108,13 @@ def test_the_file_depends_on_the_values_alone():
     )
 
 
+def test_numpys_strings_are_saved_as_plain_text():
+    towns = np.array(["Ayr", "Ely", "Rye", "Ayr"])
+    tables = [pd.DataFrame({"town": items}, dtype=object) for items in (list(towns), towns.tolist())]
+    ours, plain = (make_pipeline(OneHotEncoder(), k_means(2)).fit(table, ids=range(4)) for table in tables)
+    assert file_of(ours) == file_of(plain)
+
+
 def test_columns_of_every_kind_come_back(tmp_path):
     table = pd.DataFrame(
         {

@@ -158,6 +158,24 @@ def test_the_callers_own_step_objects_forget_too():
         assert_same_bits(pickle.loads(pickle.dumps(imputer)).statistics_, fresh.statistics_)
 
 
+class PlainCentring:
+    def fit(self, X, y=None):
+        self.mean_ = X.mean()
+        return self
+
+    def transform(self, X):
+        return X - self.mean_
+
+
+def test_a_step_that_cannot_be_reset_draws_a_warning_once_it_has_learnt():
+    model, table = make_pipeline(PlainCentring(), k_means()), numbers(gaps=False)
+    with warnings.catch_warnings(action="error"):
+        model.fit(table, ids="customer").delete("c-000")
+    assert table[NUMBERS].mean().to_numpy().tobytes() not in pickle.dumps(model)
+    with pytest.warns(UserWarning, match="PlainCentring has been fitted before"):
+        model.fit(table, ids="customer")
+
+
 def test_no_row_is_cached_on_disk(tmp_path):
     inner = pipeline.make_pipeline(SimpleImputer(), StandardScaler(), memory=str(tmp_path))
     model = make_pipeline(inner, k_means(), memory=str(tmp_path)).fit(numbers(), ids="customer")

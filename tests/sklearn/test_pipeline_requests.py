@@ -1,6 +1,7 @@
 """A pipeline never guesses who is meant, and its requests are all or nothing."""
 
 import itertools
+import pickle
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -19,10 +20,13 @@ from pipeline_support import (
     people,
     stable_pipeline,
 )
+from sklearn import pipeline
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import StandardScaler
 
+import kmlib
 from kmlib.sklearn import KMeans, StableScaler, make_pipeline
 
 
@@ -62,6 +66,59 @@ def test_new_rows_are_not_named_by_any_other_index(index):
     model = stable_pipeline().fit(numbers(), ids="customer")
     with pytest.raises(ValueError, match="named 'customer'"):
         model.update(numbers(1)[NUMBERS].set_axis(pd.Index(["c-001"], name=index)))
+
+
+@pytest.mark.parametrize("ids", [0, np.int64(0), None])
+def test_an_id_column_that_is_named_by_a_number_is_not_taken_for_an_id(ids):
+    table = pd.DataFrame({0: range(10), 1: np.arange(10.0) ** 2})  # as read from a file without a header
+    model = scaled().fit(table, ids=0)
+    model.update(pd.DataFrame({0: [7], 1: [0.5]}), ids=ids)
+    assert model.rows([0, 7])[1].to_dict() == {0: 0.0, 7: 0.5}
+    model.update(pd.DataFrame({1: [2.5]}), ids=0)
+    assert model.rows(0)[1].tolist() == [2.5]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_no_step_takes_a_request_of_its_own(nested):
+    inner = kmlib.KMeans(4, random_state=0)
+    steps = [pipeline.make_pipeline(StandardScaler(), inner)] if nested else [inner, k_means()]
+    model = make_pipeline(*steps).fit(numbers(gaps=False), ids="customer")
+    for id_ in ("c-001", "c-002"):
+        with pytest.raises(ValueError, match="Make the request to the pipeline"):
+            inner.delete(7)
+        model.delete(id_)
+    assert len(inner.ids_) == 58 and model.verify()
+
+
+@pytest.mark.parametrize("last", ["passthrough", None, "frozen"])
+def test_a_last_step_that_is_never_fitted_is_not_asked(last):
+    X = np.random.default_rng(0).random((20, 2))
+    other = kmlib.KMeans(2, random_state=0).fit(X)
+    model = make_pipeline(StandardScaler(), FrozenEstimator(other) if last == "frozen" else last)
+    assert model.fit(X, ids=np.arange(20)).delete(3).n_rows == 1
+    assert_same_bits(model[0].mean_, StandardScaler().fit(np.delete(X, 3, axis=0)).mean_)
+    assert len(other.ids_) == 20 and model.verify()
+
+
+@pytest.mark.parametrize("build", [scaled, k_means])
+@pytest.mark.parametrize("method", ["fit", "insert", "update"])
+def test_ids_in_another_order_than_their_rows_draw_a_warning(build, method):
+    table = numbers(gaps=False)
+    X, ids = table[NUMBERS].sort_values("spend"), table["customer"]
+    with warnings.catch_warnings(action="error"):
+        model = build().fit(X, ids=ids.loc[X.index])
+        with pytest.raises(UserWarning, match="paired by position"):
+            getattr(model, method)(X, ids=ids)
+    assert model.rows("c-000")["spend"].tolist() == [table["spend"][0]]
+
+
+def test_a_nested_pipeline_gives_up_the_rows_of_its_own_fit():
+    table = numbers(gaps=False)
+    inner = scaled().fit(table, ids="customer")
+    model = make_pipeline(pipeline.make_union(inner, StandardScaler()), k_means()).fit(table, ids="customer")
+    model.delete("c-001")
+    assert b"c-001" not in pickle.dumps(inner)
+    assert_same_bits(model.predict(model.rows()), model.labels_)
 
 
 def test_columns_are_matched_by_name():

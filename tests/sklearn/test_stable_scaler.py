@@ -1,6 +1,8 @@
 """StableScaler follows its written rules exactly, however its sums were come by."""
 
 import math
+import re
+import traceback
 from fractions import Fraction
 
 import numpy as np
@@ -97,6 +99,14 @@ def test_a_mean_half_way_rounds_up():
 def test_the_exact_path_agrees_on_ordinary_columns():
     for column in np.random.default_rng(0).lognormal(0, 3, (10, 50)):
         assert _exactly(column) == by_the_rules(column, "standard")
+
+
+@pytest.mark.parametrize("method", ["fit", "transform", "inverse_transform"])
+@pytest.mark.parametrize("X", [[4321.0, 5.0], [["Zanzibar"]], [[4321j]]], ids=["flat", "text", "complex"])
+def test_no_error_quotes_a_row(method, X):
+    with pytest.raises(ValueError) as caught:
+        getattr(StableScaler().fit([[1.0], [2.0]]), method)(np.array(X))
+    assert not re.search("4321|Zanzibar", "".join(traceback.format_exception(caught.value)))
 
 
 def test_the_stated_accuracy():

@@ -8,7 +8,6 @@ import inspect
 import itertools
 import re
 import warnings
-from collections import Counter
 from unittest import mock
 
 import numpy as np
@@ -20,12 +19,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from kmlib.sklearn import KMeans
 
 OUR_WORDING = "We raise or warn in the same category, in our own words; the case passes without its `match`."
-REASONS = {
+REASONS = {  # for all cases of a test, or for one
     "test_kmeans_verbose": "It looks for scikit-learn's lines of progress; we print one line for each run.",
     "test_warning_n_init_precomputed_centers": OUR_WORDING,
     "test_kmeans_warns_less_centers_than_unique_points": OUR_WORDING,
     "test_warning_elkan_1_cluster": OUR_WORDING,
-    "test_wrong_params": OUR_WORDING,
+    **{f"test_wrong_params-{number}": OUR_WORDING for number in range(1, 5)},
     "test_relocating_with_duplicates": OUR_WORDING,
 }
 
@@ -61,19 +60,20 @@ def argument_sets(function):
 
 MODULE = swapped_tests()
 CASES = [
-    pytest.param(function, arguments, id=f"{name}-{number}")
+    pytest.param(
+        function, arguments, REASONS.get(f"{name}-{number}", REASONS.get(name)), id=f"{name}-{number}"
+    )
     for name, function in vars(MODULE).items()
     if name.startswith("test_") and is_public_test_of_k_means(MODULE, function)
     for number, arguments in enumerate(argument_sets(function))
 ]
 
 
-@pytest.mark.parametrize(("function", "arguments"), CASES)
-def test_scikit_learns_case(function, arguments, capsys, monkeypatch):
+@pytest.mark.parametrize(("function", "arguments", "reason"), CASES)
+def test_scikit_learns_case(function, arguments, reason, capsys, monkeypatch):
     fixtures = {"global_random_seed": 42, "global_dtype": np.float64, "capsys": capsys}
     wanted = inspect.signature(function).parameters
     arguments = {name: value for name, value in fixtures.items() if name in wanted} | arguments
-    reason = REASONS.get(function.__name__)
     if reason is None:
         function(**arguments)
         return
@@ -90,9 +90,9 @@ def test_scikit_learns_case(function, arguments, capsys, monkeypatch):
 
 
 def test_most_cases_are_held_to_pass():
-    counts = Counter(case.values[0].__name__ in REASONS for case in CASES)
+    n_passing = sum(case.values[-1] is None for case in CASES)
     assert MODULE.KMeans is KMeans and len(CASES) > 100
-    assert round(100 * counts[False] / len(CASES)) >= 88
+    assert 100 * n_passing >= 88 * len(CASES)
 
 
 def expected_failures(estimator):
