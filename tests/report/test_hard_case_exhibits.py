@@ -75,7 +75,7 @@ def test_many_clusters_follow_the_measurements(study):
     assert [cell[:5] for cell in table.rows[1][3:]] == ["2.00×", "8.00×", "+5.0%", "5%"]
     assert table.rows[1][3].endswith("†") and table.rows[-1][-1] == "100%"
     assert "64 principal components" in table.note and "100 clusters, 25 iterations" in table.note
-    assert "between 1.25× and 100×" in plot.title
+    assert "at best 100×, and at worst 1.25×" in plot.title
     assert list(plot.axes[0].containers[-1].lines[0].get_ydata()) == pytest.approx([1, 50])
     assert "smallest with 60 rows per person, at 1.25×" in finding.markdown
     assert "100× with 10 clusters and 2.00× with 1,000 clusters" in finding.markdown
@@ -97,8 +97,12 @@ def test_pipelines_follow_the_measurements(study):
     assert len(table.rows) == 8  # MNIST was not measured
     assert "between 30.0× on Gaussian (synthetic) and 60.0× on Celltype" in plot.title
     assert list(plot.axes[0].lines[-1].get_xdata()) == pytest.approx([10, 20])
-    assert "only the model forgets, the error is 0.000" in finding.markdown
-    assert "+5.0%" in finding.markdown
+    assert "finds the erased row on both data sets" in finding.markdown
+    assert finding.markdown.count("no better than guessing on both data sets") == 2
+    assert "5.0% higher" in finding.markdown and "leaves out MNIST" in finding.markdown
+
+    study.change("pipelines", "method == 'pipeline_stable' and dataset == 'celltype'", "recovery_error", 0.5)
+    assert "guessing on one of the two data sets" in findings.pipelines(Report(study)).markdown
 
 
 @pytest.mark.parametrize("topic", ["many_clusters", "pipelines"])

@@ -204,15 +204,16 @@ def test_each_gap_to_a_published_speedup_is_explained():
     study.change("deletion", f"{PAPER_PROCEDURES} and dataset == 'gaussian'", "amortized_seconds", by(9))
     study.change("deletion", "method == 'qkmeans_paper' and dataset == 'gaussian'", "distances", by(9))
     text = repr(findings.published_speedups(Report(study)))
-    assert "Q on Gaussian (synthetic).** The work itself is too much: the gain is 58.4×" in text
-    assert "DC on Gaussian (synthetic).** The work is saved, but not the time" in text
+    time, work = text.split("do not save enough work")
+    assert "but not the time" in time and "DC on Gaussian" in time and "Q on Gaussian" not in time
+    assert "Q on Gaussian" in work and "room for only 0.09%" in work and "DC on" not in work
 
 
 def test_the_lattices_retrains_stand_beside_ours_and_the_papers(study):
     report = Report(study)
     assert tables.retrains(report).rows[-1] == ["Gaussian (synthetic)", "10.0", "30.0", "33.0", "0.9"]
     text = repr(findings.retrains(report))
-    assert "526× leaves room for 0.9 retrains" in text and "On MNIST, the paper" not in text
+    assert "526× leaves room for 0.9 refits" in text and "On MNIST, the paper" not in text
     study.change("lattice", "dataset == 'gaussian'", "predicted_retrains", 1.0)
     text = repr(findings.retrains(Report(study)))
     assert "526×" not in text and "five of the six data sets" in text
@@ -286,16 +287,38 @@ def test_the_other_checks_say_when_they_fail(study):
         ]
 
     refits, bisecting, gaps = texts()
-    assert "fewer than 2%" in refits and "not above" not in bisecting and "21 of the 21" in gaps
+    assert "below 2%" in refits and "does not work" not in bisecting and "all 21 cells" in gaps
     study.change("deletion", "method == 'kmeans' and dataset == 'covtype'", "refits", 20)
     study.change("quality", "method == 'bisecting'", "nmi", 0.2).fail(
         "method == 'gmm' and dataset == 'mnist'"
     )
     refits, bisecting, gaps = texts()
-    assert "reaches 2% on Covtype" in refits and "not above" in bisecting and "17 of the 21" in gaps
+    assert "reaches 2% on Covtype" in refits and "does not work" in bisecting and "17 of the 21" in gaps
+
+
+def test_a_setting_beats_the_papers_only_by_more_than_its_replicates_vary(study):
+    finer = "parameter == 'epsilon' and factor == 0.5 and dataset == 'mnist'"
+    study.change("sweep", finer, "amortized_seconds", by(0.499))
+    assert "No value clearly beats" in repr(findings.sweep(Report(study), "epsilon"))
+    study.change("sweep", finer, "amortized_seconds", by(0.9))
+    assert "loss and time: 1/64 on MNIST." in repr(findings.sweep(Report(study), "epsilon"))
+
+
+def test_a_rival_matches_the_classes_better_only_if_every_replicate_says_so(study):
+    study.change("quality", "method == 'gmm' and dataset == 'mnist'", "nmi", by(1.1))
+    study.change("quality", "method == 'gmm' and dataset == 'covtype' and seed == 0", "nmi", by(2))
+    text = repr(findings.baseline(Report(study), "gmm"))
+    assert "clearly better than k-means does on MNIST. " in text and "worse" not in text
+
+
+def test_scaling_says_where_replay_loses_ground(study):
+    study.change("scaling", "axis == 'n_rows' and value == 100", "median_seconds", by(0.1))
+    study.change("scaling", "axis == 'k' and value == 100", "median_seconds", by(5))
+    leads = re.findall(r"lead ([\w ]+) with", repr(findings.scaling(Report(study))))
+    assert leads == ["grows", "changes little", "shrinks"]
 
 
 def test_the_papers_averages_are_recomputed_from_its_table(study):
-    assert "12 speed-ups, 128×. Their geometric mean is 41.7×, and 3 exceed" in repr(
+    assert "12 speed-ups, 128×. Their geometric mean is 41.7×, and only three exceed" in repr(
         findings.slips(Report(study))
     )

@@ -11,30 +11,19 @@ from ._report import Report
 ACCEPTED_LOSS = 1.01
 
 RULE = (
-    "We recommend the fastest method that passed its audits and whose mean loss is within "
-    f"{ACCEPTED_LOSS - 1:.0%} of that of k-means run to convergence, with the better of its two seedings."
+    "We recommend the fastest method that passed its audits and whose mean loss is at most "
+    f"{ACCEPTED_LOSS - 1:.0%} above that of converged k-means. Where scikit-learn's defaults give a lower "
+    "loss than that, as their more careful choice of starting centres can, they set the standard."
 )
 
-# What a user would write, the method whose time counts, and the one whose loss counts.
+# What a user would write, and the method and limit on iterations with which it was timed.
 _CANDIDATES = (
-    (
-        "Exact replay, scikit-learn's defaults",
-        "kmlib.sklearn.KMeans({k}, random_state=0)",
-        "kmeans_default",
-        "kmeans_default",
-        CONVERGED,
-    ),
-    ("Exact replay, to convergence", "kmlib.KMeans({k}, random_state=0)", "kmeans", "kmeans", CONVERGED),
-    (
-        "Exact replay, ten iterations",
-        "kmlib.KMeans({k}, max_iter=10, random_state=0)",
-        "kmeans",
-        "kmeans",
-        PAPER_ITER,
-    ),
-    ("Q-k-means", "kmlib.QKMeans({k}, max_iter=10, random_state=0)", "qkmeans", "qkmeans", PAPER_ITER),
-    ("DC-k-means", "kmlib.DCKMeans({k}, max_iter=10, random_state=0)", "dckmeans", "dckmeans", PAPER_ITER),
-    ("A new fit for each request", "kmlib.KMeans({k}, random_state=0)", "kmeans_refit", "kmeans", CONVERGED),
+    ("Exact replay, scikit-learn's defaults", "kmlib.sklearn.KMeans({k})", "kmeans_default", CONVERGED),
+    ("Exact replay, to convergence", "kmlib.KMeans({k})", "kmeans", CONVERGED),
+    ("Exact replay, ten iterations", "kmlib.KMeans({k}, max_iter=10)", "kmeans", PAPER_ITER),
+    ("Q-k-means", "kmlib.QKMeans({k}, max_iter=10)", "qkmeans", PAPER_ITER),
+    ("DC-k-means", "kmlib.DCKMeans({k}, max_iter=10)", "dckmeans", PAPER_ITER),
+    ("A new fit for each request", "kmlib.KMeans({k})", "kmeans_refit", CONVERGED),
 )
 
 
@@ -54,18 +43,18 @@ def options(report: Report, dataset: str) -> list[Option]:
     """The ways to delete from this set that could be measured, fastest first."""
     audits, _ = checks.audits(report)
     inexact = set(audits.loc[~audits["exact"], "method"])
-    own = [(label, "", method, method, PAPER_ITER) for method, label in report.own_methods.items()]
+    own = [(label, "", method, PAPER_ITER) for method, label in report.own_methods.items()]
     measured = [
         Option(
             timed,
             name,
-            call.format(k=report.datasets.at[dataset, "k"]),
+            call.format(k=report.datasets.at[dataset, "k"]).replace(")", ", random_state=0)"),
             estimate(float, report.deletion(timed, max_iter=max_iter)[dataset], log=True),
             bool(report.projected(timed, max_iter)[dataset]),
-            report.loss_ratio(scored, dataset, max_iter),
+            report.loss_ratio("kmeans" if timed == "kmeans_refit" else timed, dataset, max_iter),
             timed in inexact,
         )
-        for name, call, timed, scored, max_iter in (*_CANDIDATES, *own)
+        for name, call, timed, max_iter in (*_CANDIDATES, *own)
     ]
     usable = [option for option in measured if not math.isnan(option.seconds.value + option.loss_ratio.value)]
     return sorted(usable, key=lambda option: option.seconds.value)

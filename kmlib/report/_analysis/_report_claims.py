@@ -33,11 +33,11 @@ def _twenty_iterations(report: Report, sets: list[str]) -> Judgement:
     cases, worst = [], 0.0
     for dataset in sets:
         gain = checks.left_to_gain(report, dataset)
-        passed = None if math.isnan(gain) else gain <= _NEGLIGIBLE_GAIN
+        passed = None if math.isnan(gain) else gain < _NEGLIGIBLE_GAIN
         miss = f"On {report.name(dataset)}, {percent(gain, 2)} of the loss is left to gain."
         cases.append(Case(dataset, "Loss", percent(gain, 2), "", passed, miss))
         worst = gain if gain > worst else worst
-    outcome = REPRODUCED if worst <= _NEGLIGIBLE_GAIN else PARTLY if worst <= _SMALL_GAIN else NOT_REPRODUCED
+    outcome = REPRODUCED if worst < _NEGLIGIBLE_GAIN else PARTLY if worst <= _SMALL_GAIN else NOT_REPRODUCED
     return tally(cases, "Twenty iterations are as good as a converged run", outcome=outcome)
 
 
@@ -62,7 +62,7 @@ def _best_baseline(report: Report, sets: list[str]) -> Judgement:
     cases = [_against_others(report, metric, dataset) for dataset in sets for metric in metrics]
     close = sum(bool(case.passed) and _LEADS in case.ours for case in cases)
     remark = f"In {spelled(close)} of the cases that pass, a rival leads by a margin that may be chance."
-    return tally(cases, "No rival clearly beats plain k-means", remark * bool(close))
+    return tally(cases, "Plain k-means holds its own against every rival", remark * bool(close))
 
 
 def _ten_requests(report: Report, sets: list[str]) -> Judgement:
@@ -107,8 +107,8 @@ CLAIMS = (
         "Report",
         "Twenty iterations give the best loss",
         "The report tries only five and ten besides, which cannot win from the same seeds. So we compare "
-        f"with a converged run. A data set passes if at most {_NEGLIGIBLE_GAIN:.1%} of the loss is left to "
-        "gain. The claim is reproduced if all pass, and partly reproduced if none has more than "
+        f"with a converged run. A data set passes if less than {_NEGLIGIBLE_GAIN:.1%} of the loss is left "
+        "to gain. The claim is reproduced if all pass, and partly reproduced if none has more than "
         f"{_SMALL_GAIN:.0%} left.",
         _twenty_iterations,
         "02_baseline_tuning.ipynb#How-many-iterations",
@@ -135,7 +135,7 @@ CLAIMS = (
     Claim(
         "faster",
         "Report",
-        "The report's k-means code is faster than the paper's",
+        "Its own k-means code is faster than the paper's",
         "This compares two programs, and we run neither.",
         _faster_baseline,
         "10_deletion_timing.ipynb#Ten-requests",

@@ -87,5 +87,5 @@ def speedup_grid(
     rows = [[report.label(dataset), *cells([dataset])] for dataset in report.names]
     rows += [["Geometric mean", *cells(report.names)]] if len(report.names) > 1 else []
     if any(spreads := list(cells(report.names, spread=True))):
-        rows.append(["Its spread", *spreads])
+        rows.append(["Uncertainty", *spreads])
     return report.keep(Table(stem, caption, ["Data set", *(title for title, *_ in pairs)], rows, note))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from .._analysis import _checks as checks
 from .._analysis._methods import METRICS, PAPER_ITER
-from .._analysis._numbers import MISSING, Style, figures
+from .._analysis._numbers import MISSING, Style, figures, higher
 from .._analysis._report import Report
 from .._render._text import Text, escape_markdown, share_of
 
@@ -22,7 +22,7 @@ def said(*sentences: str) -> str:
     return " ".join(filter(None, known))
 
 
-def span(report: Report, values: pd.Series, style: Style) -> str:
+def span(report: Report, values: pd.Series, style: Style, phrase: str = "between {} and {}") -> str:
     """The range of a value over the data sets, as a phrase."""
     known = values.dropna()
     if known.empty:
@@ -32,7 +32,23 @@ def span(report: Report, values: pd.Series, style: Style) -> str:
         return style(known.iloc[0])
     if len(known) > 1 and style(known.min()) == style(known.max()):
         return f"{style(known.min())} on every data set"
-    return low if len(known) == 1 else f"between {low} and {high}"
+    return low if len(known) == 1 else phrase.format(low, high)
+
+
+def best_and_worst(report: Report, ratios: pd.Series) -> str:
+    """The range of a ratio of two losses, as in "at best 1.0% lower on A, and at worst 2.0% higher on B"."""
+
+    def change(ratio: float) -> str:
+        return "about the same" if higher(ratio) == higher(1) else higher(ratio)
+
+    return span(report, ratios, change, "at best {}, and at worst {}")
+
+
+def how_many(holds: pd.Series) -> str:
+    """The data sets of which something holds, as in "two of the six data sets"."""
+    if holds.empty:
+        return f"a number of data sets that was {_UNKNOWN}"
+    return share_of(holds.sum(), len(holds), "data set")
 
 
 def each_set(report: Report, measure: Callable[[str], float]) -> pd.Series:
@@ -49,8 +65,8 @@ def as_fast(report: Report, method: str, over: str, max_iter: int = PAPER_ITER) 
 
 
 def averaging(report: Report) -> str:
-    mean = "These are geometric means over the data sets. " if len(report.names) > 1 else ""
-    return f"{mean}Refits, and other runs that were cut short, have projected times."
+    mean = "Averages over the data sets are geometric means. " if len(report.names) > 1 else ""
+    return f"{mean}The times of refits, and of other runs that were cut short, are projected."
 
 
 def subject(report: Report, method: str) -> str:

@@ -27,9 +27,8 @@ def audit_table(report: Report, shortcuts: bool = False) -> Table:
             figures(runs["labels_differing"].max(), 1),
         ]
 
-    header = ["Method", "Exact audits", *([] if shortcuts else ["Refits, not counted"])]
+    header = ["Method", "Audits passed", *([] if shortcuts else ["Refits, not counted"])]
     header += ["Most ids erased", "Largest centre gap", "Most labels changed"]
-    uncounted = "Where every request was answered by a refit, agreement with a fresh fit is no evidence."
     return report.keep(
         Table(
             "audit_shortcuts" if shortcuts else "audit",
@@ -37,7 +36,7 @@ def audit_table(report: Report, shortcuts: bool = False) -> Table:
             "remaining rows.",
             header,
             list(map(row, audits["method"].unique())),
-            f"The audits ran on {listing(map(report.label, report.names))}. {uncounted * (not shortcuts)}",
+            f"The audits ran on {listing(map(report.label, report.names))}.",
         )
     )
 
@@ -80,10 +79,7 @@ def audit_finding(report: Report) -> Text:
         )
     ]
     refits = (~audits["counts"]).sum()
-    uncounted = (
-        f"We leave out {count(refits, 'audit')} in which every request was answered by a refit. A refit that "
-        "agrees with a refit is no evidence that deletion works."
-    )
+    uncounted = f"We leave out {count(refits, 'audit')} that only compared a refit with a refit."
     return Text(_outcome(report, ours, "of our deletions"), *own, uncounted * bool(refits))
 
 

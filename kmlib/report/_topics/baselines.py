@@ -6,8 +6,8 @@ import pandas as pd
 
 from .._analysis import _checks as checks
 from .._analysis import _published as published
-from .._analysis._methods import AS_PUBLISHED, BASELINES, METRICS, REPORT_ITER, name
-from .._analysis._numbers import figures, fixed, higher, times
+from .._analysis._methods import AS_PUBLISHED, BASELINES, METRICS, REPORT_ITER, RIVALS, name
+from .._analysis._numbers import difference, figures, fixed
 from .._analysis._published import REPORT
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
@@ -15,7 +15,7 @@ from .._render._table import Table
 from .._render._text import Text, bullets, share_of
 from ._cells import SPREAD, per_dataset, sample_note, score_cell, time_cell
 from ._marks import RANGE, bands_height, dots, extra_loss
-from ._phrases import said, span
+from ._phrases import best_and_worst, how_many, said, span
 
 
 def baseline_table(report: Report, method: str) -> Table:
@@ -34,7 +34,8 @@ def baseline_table(report: Report, method: str) -> Table:
     return per_dataset(
         report,
         f"baseline_{method}",
-        f"{name(method)} at twenty iterations. Lower is better for loss, and higher for the rest.",
+        f"{name(method)} beside plain k-means, at twenty iterations. Lower is better for loss, and higher "
+        "for the rest.",
         ["Method", *(METRICS[metric][0].upper() + METRICS[metric][1:] for metric in report.metrics)],
         rows_of,
         f"{SPREAD} {sample_note(report)}",
@@ -68,7 +69,7 @@ def baselines_plot(report: Report) -> Figure:
         dots(report, axes, {method: (frame.mean(), frame) for method, frame in frames.items()}, labels, False)
     log_scale(figure.axes[2].xaxis, most_ticks=4)
     for axes, label in zip(
-        figure.axes, ("Loss over k-means (%)", METRICS[score], "One fit (ms)"), strict=True
+        figure.axes, ("Loss above k-means (%)", METRICS[score], "One fit (ms)"), strict=True
     ):
         axes.set_xlabel(label)
     figure.legend(4)
@@ -77,37 +78,58 @@ def baselines_plot(report: Report) -> Figure:
 
 def baseline_finding(report: Report, method: str) -> Text:
     """How one of the report's further baselines compares with plain k-means."""
-    loss, nmi, seconds = (
-        [report.as_baseline(one, metric).mean() for one in (method, "kmeans")]
-        for metric in ("loss", "nmi", "amortized_seconds")
+    loss, seconds = (
+        (report.as_baseline(method, metric).mean() / report.as_baseline("kmeans", metric).mean()).dropna()
+        for metric in ("loss", "amortized_seconds")
     )
-    sentences = [
-        f"Against the loss of plain k-means, its loss is {span(report, loss[0] / loss[1], higher)}.",
-        "Its time for a refit, as a multiple of that of k-means, is "
-        f"{span(report, seconds[0] / seconds[1], times)}.",
-    ]
-    if len(gains := (nmi[0] - nmi[1]).dropna()):
-        better = list(gains.index[gains > 0])
-        sentences.append(
-            f"By the mean NMI, it matches the true classes better than k-means on {report.listing(better)}."
-            if better
-            else "By the mean NMI, it never matches the true classes better than k-means."
-        )
+    rival = RIVALS.get(method, name(method)).capitalize()
+    quality = said(
+        f"{rival} has a lower mean loss than plain k-means on {how_many(loss < 1)}. Its loss is "
+        f"{best_and_worst(report, loss)}."
+    )
+    cost = said(
+        f"It is slower than k-means on {how_many(seconds > 1)}. A refit takes "
+        f"{span(report, seconds, lambda ratio: f'{figures(ratio)} times as long')}."
+    )
     failed = [dataset for dataset in report.names if report.quality(method)[dataset].isna().any()]
-    return Text(said(*sentences), f"**Some fits failed** on {report.listing(failed)}." * bool(failed))
+    return Text(
+        quality,
+        _match_with_classes(report, method),
+        cost,
+        f"**Some fits failed** on {report.listing(failed)}." * bool(failed),
+    )
+
+
+def _match_with_classes(report: Report, method: str) -> str:
+    """Where the NMI differs from that of k-means by more than its interval or range."""
+    theirs, plain = (report.as_baseline(one, "nmi") for one in (method, "kmeans"))
+    gains = {dataset: difference(theirs[dataset], plain[dataset]) for dataset in report.names}
+    groups = {
+        "clearly better than k-means does": [one for one, gain in gains.items() if gain.low > 0],
+        "clearly worse than k-means does": [one for one, gain in gains.items() if gain.high < 0],
+        "as well as k-means does, within chance,": [
+            one for one, gain in gains.items() if gain.low <= 0 <= gain.high
+        ],
+    }
+    parts = [
+        f"{how} on {'every data set' if sets == report.names else report.listing(sets)}"
+        for how, sets in groups.items()
+        if sets
+    ]
+    return f"By the NMI, it matches the true classes {'. It matches them '.join(parts)}." * bool(parts)
 
 
 def bisecting_check_finding(report: Report) -> Text:
-    return Text(
-        bullets(
-            said(
-                f"On {report.name(check.dataset)} our bisecting k-means has an NMI of "
-                f"{fixed(check.ours.value)}, where the report prints {check.printed.printed_mean}. Ours is "
-                f"{'above' if check.passed else '**not above**'} the {check.low} that we ask of a working "
-                "method."
-            )
-            for check in checks.bisecting(report)
+    def sentence(check: checks.Check) -> str:
+        works = "works" if check.passed else "**does not work**"
+        return said(
+            f"On {report.name(check.dataset)} our bisecting k-means {works}. Its NMI is "
+            f"{fixed(check.ours.value)}, where the report prints {check.printed.printed_mean}. "
+            f"We ask for at least {check.low}, which is well above chance."
         )
+
+    return Text(
+        bullets(map(sentence, checks.bisecting(report)))
         or "The report's doubtful NMI for this method is on Celltype and Covtype, which are not in this run."
     )
 
@@ -116,8 +138,9 @@ def weighted_replay_finding(report: Report) -> Text:
     speedup = report.speedup("weighted", "weighted_refit", report.names, REPORT_ITER, short=True)
     return Text(
         said(
-            "Over the first ten requests, with the fit counted, replay with weights is on average "
-            f"{figures(speedup.value)} times as fast as refitting. So few requests cap any gain near eleven."
+            "A weighted model can also delete by exact replay. Over ten requests, that is on average "
+            f"{figures(speedup.value)} times as fast as refitting. The first fit is counted, so even free "
+            "deletions would be only about eleven times as fast."
         )
     )
 
@@ -145,7 +168,7 @@ def missing_cells_finding(report: Report) -> Text:
     gaps = checks.gaps(report)
     filled = [gap for gap in gaps if gap.filled]
     sampled = sum(gap.dataset not in report.comparable for gap in filled)
-    on_samples = f". Of those, {sampled} are measured on a sample" if sampled else ""
     return Text(
-        f"This run measures {len(filled)} of the {len(gaps)} cells that the report left as NA{on_samples}."
+        f"This run measures {share_of(len(filled), len(gaps), 'cell')} that the report left as NA."
+        + f" Of those, {sampled} are measured on a sample." * bool(sampled)
     )

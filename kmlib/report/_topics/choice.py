@@ -29,7 +29,7 @@ def options_table(report: Report) -> Table:
         report,
         "recommendation",
         f"Which method suits the data, for one fit and {report.requests}.",
-        ["Method", "Choice", "Amortized ms", "Loss against converged k-means"],
+        ["Method", "Choice", "Amortized ms", "Loss above converged k-means"],
         rows_of,
         advice.RULE,
     )
@@ -42,9 +42,7 @@ def recommendation_finding(report: Report) -> Text:
     for dataset in report.names:
         best = advice.acceptable(advice.options(report, dataset))
         suited.setdefault(escape_markdown(best[0].name) if best else "No measured method", []).append(dataset)
-    return Text(
-        advice.RULE, bullets(f"**{method}** suits {report.listing(sets)}." for method, sets in suited.items())
-    )
+    return Text(bullets(f"**{method}** suits {report.listing(sets)}." for method, sets in suited.items()))
 
 
 def _named(option: advice.Option) -> str:

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from .._analysis import _checks as checks
 from .._analysis import _published as published
 from .._analysis._methods import CONVERGED, REPORT_ITER, name
-from .._analysis._numbers import excess, figures, higher, percent
+from .._analysis._numbers import excess, figures, percent
 from .._analysis._published import REPORT
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table
-from .._render._text import Text, share_of
+from .._render._text import Text, count, share_of
 from ._cells import SPREAD, check_grid, per_dataset, sample_note, score_cell
 from ._marks import RANGE, curve, panel_titles
-from ._phrases import miss, said, span
+from ._phrases import best_and_worst, how_many, miss, said, span
 
 
 def baseline_check_table(report: Report) -> Table | Text:
@@ -75,26 +75,25 @@ def convergence_plot(report: Report) -> Figure:
         curve(axes, runs[runs["dataset"] == dataset], "max_iter", "extra", "kmeans", name("kmeans"))
         axes.axvline(REPORT_ITER, color="0.3", linestyle=":", label="The report's choice")
         log_scale(axes.xaxis)
-        axes.set(xlabel="Limit on iterations", ylabel="Loss over final (%)")
+        axes.set(xlabel="Limit on iterations", ylabel="Left to gain (%)")
     figure.legend()
     return report.keep(figure)
 
 
 def convergence_finding(report: Report) -> Text:
-    steps = report.converged("n_iter").mean()
+    steps = report.converged("n_iter").mean().dropna()
     gap = report.quality("kmeans").mean() / report.converged().mean()
     spread = (report.converged().max() / report.converged().min()).dropna()
-    wider = (spread > gap[spread.index]).sum()
     luck = said(
-        "The luck of the seeding also moves the loss. Against the best replicate's converged loss, the "
-        f"worst one's is {span(report, spread, higher)}.",
-        f"That matters more than the limit of twenty on {share_of(wider, len(spread), 'data set')}."
-        * bool(len(spread)),
+        "The luck of the seeds matters more than the limit of twenty on "
+        f"{how_many(spread > gap[spread.index])}. Compared with the luckiest replicate, the unluckiest "
+        f"converges to a loss that is {best_and_worst(report, spread)}."
     )
     return Text(
         said(
-            f"The number of iterations that k-means needs to converge is {span(report, steps, figures)}.",
-            f"Stopping at twenty leaves a loss that is {span(report, gap, higher)}.",
+            f"An average run needs more than twenty iterations on {how_many(steps > REPORT_ITER)}. It "
+            f"needs {span(report, steps, lambda mean: count(round(mean), 'iteration'))}.",
+            f"If we stop at twenty, the loss is {best_and_worst(report, gap)}.",
         ),
         luck * (report.profile.replicates > 1),
     )
@@ -115,7 +114,7 @@ def tolerances_table(report: Report) -> Table:
     return per_dataset(
         report,
         "tolerances",
-        "Stopping by tol: the mean iterations used, and the mean loss against that at tol = 0.",
+        "What each value of tol saves and costs: the mean iterations, and the loss above that at tol = 0.",
         ["Measure", *(f"tol = {tol:g}" for tol in values)],
         rows_of,
     )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._analysis import _published as published
-from .._analysis._numbers import figures, percent, setting, times
+from .._analysis._numbers import figures, percent, setting
 from .._analysis._report import Report
 from .._render._figure import Figure
 from .._render._table import Table
@@ -30,8 +30,8 @@ def datasets_table(report: Report) -> Table:
     return per_dataset(
         report,
         "datasets",
-        "The data sets, and the settings that the paper's heuristics give for their shapes.",
-        ["Rows n", "In the paper", "Columns d", "Clusters k", "Requests", "DC's leaves", "Q's epsilon"],
+        "The data sets, and the settings that the paper's rules of thumb give for them.",
+        ["Rows n", "Rows in the paper", "Columns d", "Clusters k", "Requests", "DC's leaves", "Q's epsilon"],
         rows_of,
     )
 
@@ -81,7 +81,8 @@ def class_balance_plot(report: Report) -> Figure | Text:
     skew = {dataset: classes[0] / classes[-1] for dataset, classes in sizes.items()}
     worst = max(skew, key=skew.__getitem__)
     title = (
-        f"The largest class has up to {times(skew[worst])} the rows of the smallest, in {report.name(worst)}"
+        f"The classes are least balanced in {report.name(worst)}, where the largest has "
+        f"{figures(skew[worst])} times as many rows as the smallest"
     )
     figure = Figure("class_balance", title, height=0.2 + 0.45 * len(sizes))
     (axes,) = figure.axes

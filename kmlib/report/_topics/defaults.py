@@ -12,7 +12,7 @@ from .._render._table import Table, marked
 from .._render._text import Text
 from ._cells import speedup_grid
 from ._marks import RANGE, speed_and_loss
-from ._phrases import NOT_MEASURED, as_fast, averaging, each_set, said, span, speedups
+from ._phrases import NOT_MEASURED, as_fast, averaging, best_and_worst, each_set, said, span, speedups
 from .timing import methods_plot
 
 _OURS, _OUR_REFIT, _THEIRS = "kmeans_default", "kmeans_default_refit", "sklearn_refit"
@@ -62,7 +62,7 @@ def headline_plot(report: Report) -> Figure:
         "headline",
         f"With both at their defaults, exact replay is {figures(speedup)} times as fast as refitting "
         f"scikit-learn, and its loss is {higher(loss)}",
-        f"One fit and {report.requests}. {averaging(report).replace('These are', 'The title gives')} {RANGE}",
+        f"One fit and {report.requests}. {averaging(report)} {RANGE}",
         series,
         ("scikit-learn's", _seconds(report, _THEIRS), _loss(report, _THEIRS)),
     )
@@ -96,8 +96,9 @@ def defaults_table(report: Report) -> Table | Text:
     rows += [["Geometric mean", *compared(report.names), *blank]] if len(report.names) > 1 else []
     speedup, with_labels, loss = comparison(report.names)
     spreads = [speedup.spread(), with_labels.spread(), loss.spread(excess)]
-    rows += [["Its spread", *spreads, *blank]] if any(spreads) else []
-    header = ["Data set", "Speed-up", "With labels", "Extra loss", "Our ms", "Its ms", "Our loss", "Its loss"]
+    rows += [["Uncertainty", *spreads, *blank]] if any(spreads) else []
+    header = ["Data set", "Speed-up", "With labels", "Our extra loss"]
+    header += ["Our time", "Their time", "Our loss", "Their loss"]
     return report.keep(
         Table(
             "defaults",
@@ -105,8 +106,8 @@ def defaults_table(report: Report) -> Table | Text:
             f"{report.requests}.",
             header,
             rows,
-            'Times are amortized. A request leaves the centres ready; "With labels" is the speed-up if every '
-            "row's label is also read after every request.",
+            '"Their" means scikit-learn\'s. Times are amortized milliseconds. "With labels" is the speed-up '
+            "if every row's label is read after every request, and not only the centres.",
         )
     )
 
@@ -120,17 +121,18 @@ def defaults_finding(report: Report) -> Text:
     return Text(
         said(
             f"Exact replay is {as_fast(report, _OURS, _THEIRS, CONVERGED)} refitting scikit-learn.",
-            "Two things multiply to give that. Our code refits "
+            "That is the product of two gains. Our code refits "
             f"{as_fast(report, _OUR_REFIT, _THEIRS, CONVERGED)} scikit-learn does, and replaying is "
             f"{as_fast(report, _OURS, _OUR_REFIT, CONVERGED)} our own refit.",
-            "Reading every label after every request makes the speed-up "
+            "For a user who also reads every row's label after every request, the speed-up is "
             f"{times(_with_labels(report, report.names).value)}.",
             averaging(report),
         ),
         said(
             f"The speed-up is {span(report, speedups(report, _OURS, _THEIRS, CONVERGED), times)}." * several,
-            f"Against scikit-learn's loss, ours is {span(report, losses, higher)}. The two draw their seeds "
-            "by the same rule but with different random numbers, so they can end in different local minima.",
+            f"Compared with scikit-learn's loss, ours is {best_and_worst(report, losses)}. Replay plays no "
+            "part in that. The two libraries draw their seeds by the same rule but with different random "
+            "numbers, so they can end in different local minima.",
         ),
     )
 

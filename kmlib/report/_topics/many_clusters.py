@@ -22,7 +22,7 @@ _ORDERS = {  # as a label, and in a sentence
     "uniform": ("random", "requests in random order"),
     "outliers": ("farthest first", "the farthest rows erased first"),
     "cluster": ("by cluster", "one cluster erased first"),
-    "seeds": ("seeds only", "a seed in every request"),
+    "seeds": ("seeds only", "a seed erased by every request"),
 }
 _REPLAY, _OURS, _THEIRS = "kmeans", "kmeans_refit", "sklearn_plain_refit"
 _DRAWN_AS = {_THEIRS: "sklearn_refit", _OURS: _OURS, _REPLAY: _REPLAY}
@@ -87,7 +87,8 @@ def many_clusters_plot(report: Report) -> Figure | Text:
     if not (cases := _cases(report)):
         return Text(_NOT_MEASURED)
     speedups = [case.speedup(_OURS).value for case in cases]
-    title = f"Replay runs at between {times(min(speedups))} and {times(max(speedups))} the speed of our refit"
+    best, worst = times(max(speedups)), times(min(speedups))
+    title = f"Replay's speed-up over our refit is at best {best}, and at worst {worst}"
     varied = list(dict.fromkeys(case.axis for case in cases))
     note = f"{_conditions(report)} {RANGE} {HOLLOW}"
     figure = Figure("many_clusters", title, [""] * len(varied), height=2.6, note=note)
@@ -135,10 +136,10 @@ def many_clusters_table(report: Report) -> Table | Text:
     header = [
         "Varied",
         "Setting",
-        "Replay, ms a request",
+        "One replay (ms)",
         "Speed-up over our refit",
-        "Over scikit-learn's",
-        "Our loss against its",
+        "Speed-up over scikit-learn",
+        "Loss above scikit-learn",
         "Requests that erase a seed",
     ]
     note = f"{_conditions(report)} Replay and our refit have the same loss."
@@ -172,6 +173,6 @@ def many_clusters_finding(report: Report) -> Text:
 
     return Text(
         " ".join(filter(None, map(comparison, (_OURS, _THEIRS)))),
-        "Here is its speed as a multiple of that of our refit:",
+        "Each condition changes its speed-up over our own refit:",
         bullets(map(sentence, dict.fromkeys(case.axis for case in cases))),
     )

@@ -58,8 +58,8 @@ def _exactness(report: Report) -> str:
         return "**Exactness was not measured.**"
     if audits["exact"].all():
         return (
-            "**Deletion is exact.** In every audit, the model equalled one that never saw the erased rows, "
-            "bit for bit."
+            "**Deletion is exact.** Every time we checked, the model equalled one that never saw the erased "
+            "rows, bit for bit."
         )
     return "**Not every audit passed.** Some models differed from a fresh fit, or could not be checked."
 
@@ -71,11 +71,12 @@ def _replay(report: Report) -> str:
     gain = report.speedup(method, over, report.names, CONVERGED).value
     lead = "can forget without a refit" if gain > 1 else "gains nothing here from replay"
     return f"**Plain k-means {'was not timed' if math.isnan(gain) else lead}.** " + said(
-        f"On average, exact replay is {as_fast(report, 'kmeans_default', 'sklearn_refit', CONVERGED)} "
-        "refitting scikit-learn's k-means, with both at their defaults, and its loss is "
-        f"{higher(loss_against_sklearn(report, report.names).value)}.",
-        f"Replay is {as_fast(report, method, over, CONVERGED)} refitting with our own code.",
-        "The refits' times are projected from the first few." * (not math.isnan(gain)),
+        f"On average, exact replay is {as_fast(report, method, over, CONVERGED)} refitting with our own "
+        "code, and gives the same model.",
+        f"It is {as_fast(report, 'kmeans_default', 'sklearn_refit', CONVERGED)} refitting scikit-learn's "
+        "k-means, with both at their defaults. The two libraries start from different random centres, and "
+        f"our loss is {higher(loss_against_sklearn(report, report.names).value)}.",
+        "We timed only the first few refits, and projected the rest from them." * (not math.isnan(gain)),
     )
 
 
@@ -83,12 +84,13 @@ def _papers_methods(report: Report) -> str:
     losses, timed, counted = (verdict(report, key).outcome for key in ("ratios", "timed", "counted"))
     published, ours, _ = typical_speedups(report)
     typical = said(
-        f"By its procedures they are typically {figures(ours)} times as fast as a refit, where it has "
-        f"{figures(published)} times."
+        f"Deleting as the paper describes, they are typically {figures(ours)} times as fast as a refit, "
+        f"where the paper has {figures(published)} times."
     )
     return (
         f"**Q and DC {_CLUSTER[losses]} the paper gives. By the clock, its speed-ups {_HOLD[timed]}.** "
-        f"{typical} If we count the distances computed in place of the time, its speed-ups {_HOLD[counted]}."
+        f"{typical} If we count the distances that are computed, which leaves the speed of the code aside, "
+        f"the paper's speed-ups {_HOLD[counted]}."
     )
 
 
@@ -118,11 +120,11 @@ def limits_finding(report: Report) -> Text:
         else "There is one replicate, so nothing here shows how much the results vary.",
         f"The first fit is counted. With {count(requests, 'request')}, even free deletions could be only "
         f"about {requests + 1:,} times as fast as refitting with the same code.",
-        "A request's time covers the centres, while a refit's also covers every row's label. "
+        "A request is timed until the centres are ready, while a refit also labels every row. "
         "[Like against like](10_deletion_timing.ipynb#Like-against-like) gives the speed-up with labels too.",
         order,
-        "Only the clustering forgets. A scaler in front of it can remember, as "
-        "[the chapter on pipelines](13_pipelines.ipynb) shows.",
+        "These results cover the clustering alone. A scaler in front of it has to forget too, and "
+        "[the chapter on pipelines](13_pipelines.ipynb) shows what that costs.",
         f"{count(failed, 'measurement')} failed. [The data](01_data.ipynb#The-conditions) gives the reasons."
         * bool(failed),
     ]

@@ -3,13 +3,13 @@
 import pandas as pd
 
 from .._analysis._methods import BLUE, RED, SKY, Look
-from .._analysis._numbers import excess, figures, fixed, percent, ratio, times
+from .._analysis._numbers import figures, fixed, percent, ratio, times
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table, marked
 from .._render._text import Text
 from ._marks import RANGE
-from ._phrases import said, span
+from ._phrases import best_and_worst, how_many, said, span
 
 _REFIT, _LEAKY = "sklearn_pipeline_refit", "last_step_only"
 _STANDARD, _STABLE = "pipeline_standard", "pipeline_stable"
@@ -24,6 +24,7 @@ _RECOVERY = (
     "A recovery error of 0 means that the trick finds the erased row. "
     "At 1 or more, it does no better than guessing the mean row."
 )
+_FOUND, _HIDDEN = 0.01, 0.99  # recovery errors that count as 0 and as 1
 
 
 def _values(report: Report, method: str, column: str) -> pd.DataFrame:
@@ -123,25 +124,30 @@ def pipelines_finding(report: Report) -> Text:
     if not _measured(report):
         return Text(_NOT_MEASURED)
 
-    def errors(method: str) -> str:
-        return span(report, _values(report, method, "recovery_error").mean(), _error)
+    def errors(method: str) -> pd.Series:
+        return _values(report, method, "recovery_error").mean().dropna()
 
     def speedup(method: str) -> str:
         return span(report, _speedups(report, method), times)
 
-    loss = span(report, _over_refit(report, _STABLE, "loss"), excess)
+    left_out = [dataset for dataset in report.names if dataset not in _measured(report)]
     return Text(
         said(
-            f"**What leaks.** {_RECOVERY}",
-            f"When only the model forgets, the error is {errors(_LEAKY)}.",
-            f"In kmlib's pipeline with `StandardScaler`, it is {errors(_STANDARD)}.",
-            f"With `StableScaler`, it is {errors(_STABLE)}.",
+            "**What leaks.** When only the model forgets, the trick finds the erased row on "
+            f"{how_many(errors(_LEAKY) < _FOUND)}.",
+            *(
+                f"In kmlib's pipeline with `{scaler}`, it does no better than guessing on "
+                f"{how_many(errors(method) > _HIDDEN)}."
+                for method, scaler in ((_STANDARD, "StandardScaler"), (_STABLE, "StableScaler"))
+            ),
+            f"This experiment leaves out {report.listing(left_out)}." * bool(left_out),
         ),
         said(
-            "**What the cure costs.** The speed-ups are over refitting scikit-learn's pipeline.",
-            f"Erasing from the model alone, which is not enough, gives {speedup(_LEAKY)}.",
-            f"kmlib's pipeline with `StandardScaler` gives {speedup(_STANDARD)}.",
-            f"With `StableScaler` it gives {speedup(_STABLE)}.",
-            f"Its loss against that of scikit-learn's pipeline is then {loss}.",
+            "**What the cure costs.** With `StandardScaler`, the speed-up of kmlib's pipeline over "
+            f"refitting scikit-learn's is {speedup(_STANDARD)}.",
+            f"With `StableScaler`, it is {speedup(_STABLE)}.",
+            "Compared with scikit-learn's loss, ours is then "
+            f"{best_and_worst(report, _over_refit(report, _STABLE, 'loss'))}.",
+            f"Erasing from the model alone, which is not enough, has a speed-up of {speedup(_LEAKY)}.",
         ),
     )

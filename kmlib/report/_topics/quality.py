@@ -16,7 +16,7 @@ from .._render._table import Table
 from .._render._text import Text, count, escape_markdown, listing, share_of
 from ._cells import check_grid, per_dataset
 from ._marks import RANGE, bands_height, curve, dots, extra_loss, panel_titles
-from ._phrases import each_set, miss, said, span
+from ._phrases import best_and_worst, each_set, how_many, miss, said
 
 
 def loss_ratio_check_table(report: Report, method: str) -> Table | Text:
@@ -29,12 +29,13 @@ def loss_ratio_check_table(report: Report, method: str) -> Table | Text:
 def loss_ratios_plot(report: Report) -> Figure:
     methods = [*VARIANTS, *report.own_methods]
     losses = {method: extra_loss(report.quality(method), report.converged()) for method in methods}
-    worst = [higher(1 + losses[method][0].max() / 100) for method in VARIANTS]
+    limit = checks.SIMILAR_LOSS - 1
+    q, dc = (how_many(losses[method][0].dropna() <= 100 * limit) for method in VARIANTS)
     figure = Figure(
         "loss_ratios",
-        f"Against converged k-means, Q's mean loss is at worst {worst[0]}, and DC's {worst[1]}",
+        f"Q's mean loss is within {limit:.0%} of that of converged k-means on {q}, and DC's on {dc}",
         height=bands_height(report) - 0.5,
-        note="Our bars span the replicates, and the paper's one standard deviation each way.",
+        note="Our bars span the replicates. The paper's bars reach one standard deviation each way.",
     )
     (axes,) = figure.axes
     offsets = dots(report, axes, losses, [report.look(method).name for method in methods])
@@ -52,15 +53,15 @@ def loss_ratios_plot(report: Report) -> Figure:
 def loss_ratio_check_finding(report: Report, method: str) -> Text:
     """Whether a method's loss ratios agree with the paper's, and what explains those that do not."""
     found = checks.binding(checks.loss_ratios(report, (method,)))
-    ours = span(report, each_set(report, lambda dataset: report.loss_ratio(method, dataset).value), higher)
+    ours = best_and_worst(report, each_set(report, lambda dataset: report.loss_ratio(method, dataset).value))
     agreeing = share_of(sum(bool(check.passed) for check in found), len(found), "full-size data set")
     summary = said(
-        f"Against the loss of converged k-means, that of {escape_markdown(report.look(method).name)} is "
+        f"Compared with converged k-means, {escape_markdown(report.look(method).name)} has a loss that is "
         f"{ours}.",
         f"This agrees with the paper, within {checks.RATIO_SDS} of its standard deviations, on {agreeing}."
         * bool(found),
-        "The paper's settings depend on the number of rows, so a sample can get one that its whole set "
-        "would not." * bool((report.datasets["kind"] == "sample").any()),
+        "The samples cannot be compared with the paper, whose rules of thumb can give a sample other "
+        "settings than its whole set." * bool((report.datasets["kind"] == "sample").any()),
     )
     return Text(summary, *(_explain(report, check) for check in found if not check.passed))
 
@@ -87,8 +88,8 @@ def _explain(report: Report, check: checks.Check) -> str:
     if check.method == "qkmeans":
         steps = report.quality("qkmeans", "n_iter")[check.dataset].mean()
         sentences.append(
-            f"Q stops at the first step that fails to lower the loss, here after {figures(steps, 2)} steps "
-            "on average."
+            f"Q stops at the first iteration that fails to lower the loss, here after {figures(steps, 2)} "
+            "iterations on average."
         )
     return " ".join(sentences)
 
@@ -123,7 +124,10 @@ def quality_after_plot(report: Report) -> Figure:
     title = "The loss after deletions"
     if worst := max((rise for rise in rises if math.isfinite(rise[0])), default=None):
         rise, after, who, where = worst
-        title = f"At worst the mean loss is {higher(rise)}: {who} on {where}, after {count(after, 'request')}"
+        title = (
+            f"At worst, the mean loss is {higher(rise)} than before any deletion: for {who} on {where}, "
+            f"after {count(after, 'request')}"
+        )
     note = f"Loss on the remaining rows, at ten iterations, over {report.requests}. {RANGE}"
     figure = Figure("quality_after", title, panel_titles(report), note=note)
     for axes, dataset in zip(figure.axes, report.names, strict=True):

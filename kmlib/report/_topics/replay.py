@@ -24,10 +24,10 @@ def replay_work_table(report: Report) -> Table:
         report,
         "replay_work",
         "The work of exact replay at ten iterations, over all replicates.",
-        ["Requests", "Seeds deleted", "Refits", "Refit rate", "Rechecks a request", "Of a full fit's"],
+        ["Requests", "Seeds erased", "Refits", "Share refitted", "Rechecks", "Share of a fit"],
         rows_of,
-        "A recheck finds one row's nearest centre in one iteration. A plain fit makes rows × iterations of "
-        "them.",
+        'A recheck finds one row\'s nearest centre in one iteration. "Rechecks" is their mean number for one '
+        'request, and "Share of a fit" divides it by the rows × iterations that a plain fit checks.',
     )
 
 
@@ -40,17 +40,12 @@ def replay_finding(report: Report) -> Text:
         int(report.deletion("kmeans", column).sum().sum())
         for column in ("n_deletions", "refits", "seeds_deleted")
     )
-    often = (
-        f"The share of requests that end in a refit reaches {checks.REFIT_SHARE:.0%} on "
-        f"{report.listing(above)}."
-        if above
-        else f"On every data set, fewer than {checks.REFIT_SHARE:.0%} of the requests end in a refit."
-    )
+    limit = f"{checks.REFIT_SHARE:.0%}"
+    often = f"reaches {limit} on {report.listing(above)}" if above else f"is below {limit} on every data set"
     return Text(
         said(
-            f"Of {count(requests, 'request')} in all, {seeds:,} erased a seed and {refits:,} counted as a "
-            "refit.",
-            often,
+            f"Replay had to refit for {refits:,} of {count(requests, 'request')}, and {seeds:,} erased a "
+            f"seed. The share of refits {often}.",
             "At ten iterations, replay's speed-up over our own refit, whose time is projected, is "
             f"{span(report, speedups(report, 'kmeans', 'kmeans_refit'), times)}.",
         )

@@ -2,12 +2,14 @@
 
 from .._analysis import _checks as checks
 from .._analysis._methods import deletion_name
-from .._analysis._numbers import figures, times
+from .._analysis._numbers import figures
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._text import Text, bullets
 from ._marks import RANGE, curve
 from ._phrases import said
+
+_NOISE = 1.5  # two growths in time that differ by less than this factor count as equal
 
 
 def scaling_plot(report: Report) -> Figure:
@@ -17,14 +19,9 @@ def scaling_plot(report: Report) -> Figure:
     held = [
         ", ".join(f"{symbol} = {size:,}" for symbol, size in base.items() if symbol != free) for free in base
     ]
-    rows, fit, request = (
-        checks.growth(report, "n_rows", "kmeans", column)
-        for column in ("value", "fit_seconds", "median_seconds")
-    )
     figure = Figure(
         "scaling",
-        f"On synthetic data, {times(rows.value)} the rows take {times(fit.value)} the time to fit and "
-        f"{times(request.value)} the time to delete by replay",
+        _growth(report, "n_rows", "rows").removesuffix("."),
         [*held, "", "", ""],
         columns=3,
         height=2.6,
@@ -49,16 +46,18 @@ def scaling_plot(report: Report) -> Figure:
     return report.keep(figure)
 
 
-def scaling_finding(report: Report) -> Text:
-    def sentence(axis: str, noun: str) -> str:
-        size, fit, request = (
-            figures(checks.growth(report, axis, "kmeans", column).value)
-            for column in ("value", "fit_seconds", "median_seconds")
-        )
-        return said(
-            f"With {size.removesuffix('.0')} times as many {noun}, a fit of k-means takes {fit} times as "
-            f"long, and the median replay takes {request} times as long."
-        )
+def _growth(report: Report, axis: str, noun: str) -> str:
+    size, fit, request = (
+        checks.growth(report, axis, "kmeans", column).value
+        for column in ("value", "fit_seconds", "median_seconds")
+    )
+    lead = "grows" if fit > _NOISE * request else "shrinks" if request > _NOISE * fit else "changes little"
+    return said(
+        f"Replay's lead {lead} with the number of {noun}. With {figures(size).removesuffix('.0')} times as "
+        f"many, a fit takes {figures(fit)} times as long, and the median replay {figures(request)} times."
+    )
 
+
+def scaling_finding(report: Report) -> Text:
     nouns = {"n_rows": "rows", "n_features": "columns", "k": "clusters"}
-    return Text(bullets(sentence(*pair) for pair in nouns.items()))
+    return Text(bullets(_growth(report, *pair) for pair in nouns.items()))

@@ -1,33 +1,28 @@
 """Where the two publications slip."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from .._analysis import _checks as checks
 from .._analysis import _published as published
 from .._analysis._methods import REPORT_ITER, VARIANTS
-from .._analysis._numbers import MISSING, figures, fixed, geometric_mean, times
+from .._analysis._numbers import Style, fixed, geometric_mean, times
 from .._analysis._published import PAPER, REPORT
 from .._analysis._report import Report
-from .._render._text import Text, bullets, listing
+from .._render._text import Text, bullets, listing, spelled
 
 
 def slips_finding(report: Report) -> Text:
     """Where the two publications slip, with our value where the run has one."""
 
-    def ours(dataset: str, sentence: Callable[[], str]) -> str:
-        text = sentence() if dataset in report.comparable else MISSING
-        return "" if MISSING in text else f" {text}"
+    def ours(dataset: str, replicates: pd.DataFrame, sentence: str, style: Style = fixed) -> str:
+        known = dataset in report.comparable and replicates[dataset].notna().any()
+        return f" {sentence} {style(replicates[dataset].mean())}." if known else ""
 
-    def mnist_fall() -> str:
-        fall = report.quality("kmeans", "loss", 5) - report.quality("kmeans", "loss", REPORT_ITER)
-        return f"Ours falls by {figures(fall['mnist'].mean(), 2)}."
-
-    def nmi(method: str, dataset: str) -> str:
-        return fixed(report.quality(method, "nmi")[dataset].mean())
-
+    fall = report.quality("kmeans", "loss", 5) - report.quality("kmeans", "loss", REPORT_ITER)
+    repeated = published.table(REPORT, 8)["celltype", "dckmeans"].printed_mean
     at_five, at_twenty = (published.table(REPORT, 1, limit)["mnist", "kmeans"].mean for limit in (5, 20))
     chance = listing(
         published.table(REPORT, 9)[dataset, "bisecting"].printed_mean for dataset in checks.BISECTING_SETS
@@ -42,38 +37,35 @@ def slips_finding(report: Report) -> Text:
         if math.isfinite(check.ours.value)
     ]
     in_report = [
-        "The DC column of Table 8 repeats its k-means column."
-        + ours(
-            "celltype",
-            lambda: (
-                f"On Celltype it prints {published.table(REPORT, 8)['celltype', 'dckmeans'].printed_mean}, "
-                f"and we measure {nmi('dckmeans', 'celltype')}."
-            ),
-        ),
-        "It gives DC's tree a depth of `n * 0.3`. The paper's rule is a width of `n ** 0.3`.",
-        "It times ten deletions. With the fit counted, that caps a speed-up near eleven, too low to test a "
-        "claim of a hundred.",
-        f"Its bisecting k-means has an NMI of {chance} on Celltype and Covtype, which is chance."
-        + (f" Ours has {listing(corrected)}." if corrected else ""),
-        f"It leaves {len(checks.gaps(report))} cells as NA, mostly for singular covariances and slow "
-        "labelling. [The comparison](11_comparison.ipynb#The-missing-cells) returns to them.",
+        f"In its Table 8, DC's NMI repeats that of k-means. On Celltype it prints {repeated}."
+        + ours("celltype", report.quality("dckmeans", "nmi"), "We measure"),
+        "It gives DC a `depth` of `n * 0.3` for n rows. The paper's rule is for the number of leaves, and is "
+        "`n ** 0.3`.",
+        "It times only ten deletions. With the first fit counted, no method can then be more than about "
+        "eleven times as fast as refitting, so this cannot test a claim of a hundred times.",
+        f"Its bisecting k-means has an NMI of {chance} on Celltype and Covtype, which is no better than "
+        "chance." + (f" Ours has {listing(corrected)}." if corrected else ""),
+        f"It leaves {len(checks.gaps(report))} cells of its tables as NA, mostly because its mixture failed "
+        "and its bisecting k-means was too slow. [The comparison](11_comparison.ipynb#The-missing-cells) "
+        "returns to them.",
         "It does not say which weights its weighted k-means used. Ours are uniform on (0, 1].",
-        f"The authors' baseline takes {botnet[0]:.1f} s on Botnet in its rerun and {botnet[1]:.1f} s in the "
-        "paper, though the rerun is slower on the other four sets.",
-        f"Its Table 1 has MNIST's loss fall by {at_five - at_twenty:.2f}, and its text by 0.15."
-        + ours("mnist", mnist_fall),
+        f"When it reruns the paper's k-means, Botnet takes {botnet[0]:.1f} s where the paper has "
+        f"{botnet[1]:.1f} s. On the other four data sets, the rerun is slower than the paper.",
+        f"From five to twenty iterations, MNIST's loss falls by {at_five - at_twenty:.2f} in its Table 1, "
+        "but by 0.15 in its text." + ours("mnist", fall, "Ours falls by", "{:.2f}".format),
     ]
     in_paper = [
-        f'"Over 100 times" is the arithmetic mean of {len(speedups)} speed-ups, '
-        f"{times(speedups.mean())}. Their "
-        f"geometric mean is {times(geometric_mean(speedups))}, and {np.sum(speedups > 100)} exceed 100. The "
-        "authors' published baseline loops over rows in Python.",
+        f'Its speed-up of "over 100 times" is the arithmetic mean of {len(speedups)} speed-ups, '
+        f"{times(speedups.mean())}. Their geometric mean is {times(geometric_mean(speedups))}, and only "
+        f"{spelled(np.sum(speedups > 100))} exceed 100. They are measured against a k-means that, in the "
+        "authors' code, loops over rows in Python.",
         "Deleting a row p from a cluster of s rows moves its centre c by (c − p) / (s − 1), where the paper "
         "has −p / s.",
-        "It keeps a model that a deletion leaves unchanged, and otherwise refits. If the refit draws fresh "
-        "randomness, the random draws that tend to survive are favoured. "
-        "[The audit](09_exactness_audit.ipynb#Why-fresh-randomness-fails) works out by how much.",
-        "A deletion also changes Q's threshold for small clusters, and the losses that decide when to stop.",
+        "Q keeps its model if a deletion changes nothing, and otherwise refits. If that refit draws new "
+        "random numbers, the result still tells of the erased row. "
+        "[The audit](09_exactness_audit.ipynb#Why-fresh-randomness-fails) works through an example.",
+        "Two effects of a deletion on Q are left out. It changes the size below which "
+        "[a cluster is damped](06_quantized.ipynb#The-method), and the losses that decide when Q stops.",
         "In the authors' code (commit 014d4c4), Q overwrites a deleted row with zeros and later trains on "
         "it, and DC never passes a leaf's new centres to the root. This study does not run that code.",
     ]

@@ -11,11 +11,18 @@ from .._analysis._methods import AS_PUBLISHED, SHORT
 from .._analysis._numbers import MISSING, figures, geometric_mean, milliseconds, percent, times
 from .._analysis._report import Report
 from .._render._table import Table, marked
-from .._render._text import Text, bullets, share_of
+from .._render._text import Text, bullets
 from ._cells import per_dataset, result, sample_note
-from ._phrases import NOT_MEASURED, each_set, said, span
+from ._phrases import NOT_MEASURED, each_set, how_many, said, span
 
 _NONE_PUBLISHED = Text("*The paper has no speed-up for the data of this run.*")
+# Why a case falls short by the clock, by whether it reaches the paper's speed-up in counted distances.
+_SHORTFALLS = {
+    True: "**These cases save the work, but not the time.** They pass in counted distances. But beside a "
+    "compiled refit, what little work is left and the fixed cost of a request still weigh heavily.",
+    False: "**These cases do not save enough work.** They fall short even in counted distances.",
+    None: "**These cases fall short by the clock.** This run did not count their distances.",
+}
 _CLOSE = 2  # two rates agree within this factor
 # The clusters in the paper's sets. Its baseline's loop visits each pair of a row and a centre.
 _PAPER_K = {"celltype": 4, "covtype": 7, "mnist": 10, "postures": 5, "botnet": 11, "gaussian": 5}
@@ -53,7 +60,7 @@ def published_speedups_table(report: Report) -> Table | Text:
         Table(
             "published_speedups",
             f"Speed-ups over a refit, by the paper's procedures, over {report.requests}.",
-            ["Data set", "Method", "Paper", "By the clock", "Result", "In distances", "Result"],
+            ["Data set", "Method", "Paper", "By the clock", "Clock test", "In distances", "Distance test"],
             rows,
             f"A case passes if it reaches half of the paper's speed-up. {sample_note(report)}",
         )
@@ -74,17 +81,17 @@ def published_speedups_finding(report: Report) -> Text:
         )
     printed, timed, counted = map(times, typical_speedups(report))
     gaps = [one for one in found if False in (one.reaches(one.timed), one.reaches(one.counted))]
-    return Text(
+    paragraphs = [
         said(
             f"On the full-size sets, the paper's typical speed-up is {printed}, and ours is {timed} by the "
             "clock.",
             f"In counted distances ours is {counted}." * (counted != MISSING),
-            "These cases fall short of half the paper's value." * bool(gaps),
-        ),
-        bullets(
-            f"**{SHORT[one.method]} on {report.name(one.dataset)}.** {_gap(report, one)}" for one in gaps
-        ),
-    )
+        )
+    ]
+    for enough, reason in _SHORTFALLS.items():
+        if cases := [_gap(report, one) for one in gaps if one.reaches(one.counted) is enough]:
+            paragraphs += [reason, bullets(cases)]
+    return Text(*paragraphs)
 
 
 def _gap(report: Report, one: checks.Speedup) -> str:
@@ -92,38 +99,25 @@ def _gap(report: Report, one: checks.Speedup) -> str:
         return report.deletion(method, column)[one.dataset].mean()
 
     refit, request = (mean(method, "median_seconds") for method in ("kmeans_refit", AS_PUBLISHED[one.method]))
-    enough = one.reaches(one.counted)
     if one.method == "qkmeans":
         rate = checks.refit_share(report, "qkmeans_paper")[one.dataset]
-        work = f"Q retrains on {percent(rate)} of the requests"
-        fit = mean("qkmeans_paper", "fit_seconds")
-        clock = (
-            f"Our refit takes {milliseconds(refit)}. Beside it, Q's typical request takes "
-            f"{milliseconds(request)}, and each retrain {milliseconds(fit)}."
-        )
         allowed = checks.retrains(report, one.dataset).allowed / published.PAPER_REQUESTS
-        short = f"{work}, and the paper's times leave room for {percent(allowed, 2)}."
+        work = f"Q refits on {percent(rate)} of the requests."
+        bound = f"The paper's times leave room for only {percent(allowed, 2)}."
+        clock = (
+            f"Each of those takes {milliseconds(mean('qkmeans_paper', 'fit_seconds'))}, and a typical "
+            f"request {milliseconds(request)}, while k-means refits in {milliseconds(refit)}."
+        )
     else:
         leaves = report.datasets.at[one.dataset, "n_leaves"]
-        work = f"a request refits one of {leaves} leaves and the root"
-        clock = (
-            f"Those two small fits take {milliseconds(request)}. That is {percent(request / refit, 0)} of "
-            f"the time of our whole refit, although a leaf holds only {percent(1 / leaves, 0)} of the rows."
-        )
-        short = f"With {leaves} leaves, a request refits about one row in {leaves}, which bounds the gain."
-    if enough is None:
-        return said(f"Here {work}.", clock) + " This run did not count distances."
-    if enough:
-        return said(
-            f"The work is saved, but not the time: {work}, for a gain of {times(one.counted.value)} in "
-            "distances.",
-            clock,
-        )
-    return said(
-        f"The work itself is too much: the gain is {times(one.counted.value)} even in distances.",
-        short,
-        clock * (one.timed.value < checks.SPEEDUP_SHARE * one.counted.value),
-    )
+        work = f"A request refits the root and one leaf, which holds {percent(1 / leaves, 0)} of the rows."
+        bound = "That share limits the speed-up."
+        clock = f"That takes {percent(request / refit, 0)} of the time of a whole refit."
+    if one.reaches(one.counted) is False:
+        why = said(work, clock * (one.timed.value < checks.SPEEDUP_SHARE * one.counted.value), bound)
+    else:
+        why = said(work, clock)
+    return f"*{SHORT[one.method]} on {report.name(one.dataset)}.* {why}"
 
 
 def retrains_table(report: Report) -> Table | Text:
@@ -139,11 +133,11 @@ def retrains_table(report: Report) -> Table | Text:
     return per_dataset(
         report,
         "retrains",
-        f"Q's retrains per {published.PAPER_REQUESTS:,} requests, measured over {report.requests}.",
-        ["Steps", "The lattice predicts", "We observe", "The paper's times allow"],
+        f"Q's refits per {published.PAPER_REQUESTS:,} requests, measured over {report.requests}.",
+        ["Iterations", "The lattice predicts", "We observe", "The paper's times allow"],
         rows_of,
-        "The last column takes all other requests to be free, and charges a retrain only for as many of the "
-        "baseline's ten iterations as our Q takes steps.",
+        "The last column is generous to the paper. It takes all other requests to be free, and charges each "
+        "refit only for the iterations that our Q makes, where the paper's k-means makes ten.",
     )
 
 
@@ -160,17 +154,16 @@ def retrains_finding(report: Report) -> Text:
         return NOT_MEASURED
     close = agreement.between(1 / _CLOSE, _CLOSE)
     paragraphs = [
-        f"Our count of retrains is within a factor of two of the prediction on "
-        f"{share_of(close.sum(), len(close), 'data set')}. As a multiple of the prediction, it is "
-        f"{span(report, agreement, times)}. Retrains come in bursts, while a centre sits at the edge of its "
-        "lattice cell, so a small count is a rough one."
+        f"The lattice predicts the number of refits to within a factor of two on {how_many(close)}. We "
+        f"observe {span(report, agreement, lambda share: f'{share:.0%} of the prediction')}. Refits come in "
+        "bursts, while a mean sits at the wall of its cell, so a small count is a rough one."
     ]
     for dataset, rate in rates.items():
         if rate.predicted.value > _CLOSE * rate.allowed:
             (speedup,) = published.paper_speedups([dataset], "qkmeans")
             paragraphs.append(
                 f"**On {report.name(dataset)}, the paper's speed-up is more than its own lattice allows.** "
-                f"Its {times(speedup)} leaves room for {_tenths(rate.allowed)} retrains in "
+                f"Its {times(speedup)} leaves room for {_tenths(rate.allowed)} refits in "
                 f"{published.PAPER_REQUESTS:,} requests. The lattice predicts "
                 f"{_tenths(rate.predicted.value)}, and we observe {_tenths(rate.observed.value)}. "
                 f"{_slow_baseline(dataset)}"
@@ -184,10 +177,10 @@ def _slow_baseline(dataset: str) -> str:
     cost = {one: seconds[one, "kmeans"].mean / (published.PAPER_ROWS[one] * k) for one, k in _PAPER_K.items()}
     slower = cost[dataset] / np.median([each for one, each in cost.items() if one != dataset])
     if slower < _CLOSE:
-        return "The paper prints no count of retrains, so the cause cannot be told from its tables."
+        return "The paper prints no count of refits, so the cause cannot be told from its tables."
     return (
-        "One clue lies in the paper's own times: for each row and centre, its baseline takes "
+        "One clue lies in the paper's own times: for each row and centre, its k-means takes "
         f"{figures(slower, 2)} times as long here as is typical of its other sets. If Q's runs were not "
         "slowed alike, that inflates the speed-up by the same factor. The paper prints no count of "
-        "retrains that could settle it."
+        "refits that could settle it."
     )

@@ -8,16 +8,17 @@ from matplotlib.axes import Axes
 
 from .._analysis import _checks as checks
 from .._analysis._methods import BLUE, METHODS, Look, name
-from .._analysis._numbers import excess, figures, higher, setting
+from .._analysis._numbers import excess, figures, percent, setting
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table, marked
-from .._render._text import Text, count, listing, share_of
+from .._render._text import Text, count, listing
 from ._cells import per_dataset
 from ._marks import HOLLOW, RANGE, panel_titles
-from ._phrases import NOT_MEASURED, each_set, said, span
+from ._phrases import NOT_MEASURED, best_and_worst, how_many, said, span
 
 _WEIGHTED = Look("DC with weighted leaves", "#4B2991", "D")
+_CLEAR = "A difference is clear if the ranges of the replicates do not overlap."
 
 
 def sweep_table(report: Report, parameter: str) -> Table:
@@ -31,7 +32,7 @@ def sweep_table(report: Report, parameter: str) -> Table:
             if not weighted:
                 yield [parameter, *(setting(parameter, point.value) for point in points)]
             yield [
-                prefix + "ms",
+                prefix + "time",
                 *(marked(figures(1000 * point.seconds), point.projected) for point in points),
             ]
             yield [prefix + "loss", *(excess(point.loss) for point in points)]
@@ -39,8 +40,8 @@ def sweep_table(report: Report, parameter: str) -> Table:
     return per_dataset(
         report,
         f"sweep_{parameter}",
-        f"Mean amortized milliseconds, and mean loss against converged k-means, as {parameter} goes through "
-        "multiples of the paper's setting.",
+        f"Time and loss at multiples of the paper's {parameter}. Time is in amortized milliseconds, with "
+        "replay, and loss is the excess over converged k-means.",
         ["Measure", *(f"{factor:g}×" for factor in factors)],
         rows_of,
     )
@@ -50,15 +51,17 @@ def sweep_plot(report: Report, parameter: str) -> Figure:
     """Loss and amortized time as `epsilon`, `gamma` or `n_leaves` changes, in one row for each data set."""
     method = "dckmeans" if parameter == "n_leaves" else "qkmeans"
     subject = "number of leaves" if parameter == "n_leaves" else parameter
-    better = _better_settings(report, parameter)
+    ends = [(plain.iloc[0], plain.iloc[-1]) for plain in _unweighted(report, parameter).values()]
+    worse = pd.Series([last["lowest"] > first["highest"] for first, last in ends])
+    faster = pd.Series([last["slowest"] < first["fastest"] for first, last in ends])
     figure = Figure(
         f"sweep_{parameter}",
-        f"For {name(method)}, another {subject} beats the paper's in both loss and time on "
-        f"{share_of(sum(map(bool, better.values())), len(better), 'data set')}",
+        f"For {name(method)}, the largest {subject} is clearly faster than the smallest on "
+        f"{how_many(faster)}, and has a clearly higher loss on {how_many(worse)}",
         [title for label in panel_titles(report) for title in (label, "")],
         height=1.5 if len(report.names) > 2 else 2.2,
         note=f"Lower is better. Loss is measured against converged k-means, and times are amortized, with "
-        f"replay. {RANGE} {HOLLOW}",
+        f"replay. {RANGE} {_CLEAR} {HOLLOW}",
     )
     for dataset, loss, time in zip(report.names, figure.axes[::2], figure.axes[1::2], strict=True):
         points, replay = (checks.sweep(report, swept, dataset) for swept in (parameter, "reference"))
@@ -95,40 +98,32 @@ def _line(axes: Axes, places: pd.Series, values: pd.DataFrame, look: Look, hollo
     axes.plot([], [], color=look.colour, marker=look.marker, label=look.name)
 
 
-def _better_settings(report: Report, parameter: str) -> dict[str, str]:
-    """For each measured set, the setting of lowest loss that beats the paper's in loss and time, or ""."""
-    found = {}
-    for dataset in report.names:
-        settings = checks.sweep(report, parameter, dataset)
-        plain = settings[~settings["weight_leaves"]]
-        for paper in plain[plain["heuristic"]].to_dict("records"):
-            better = plain[(plain["seconds"] < paper["seconds"]) & (plain["loss"] < paper["loss"])]
-            found[dataset] = "".join(
-                setting(parameter, value) for value in better.nsmallest(1, "loss")["value"]
-            )
-    return found
+def _unweighted(report: Report, parameter: str) -> dict[str, pd.DataFrame]:
+    """For each data set that was swept, its settings without weighted leaves, smallest first."""
+    swept = {dataset: checks.sweep(report, parameter, dataset) for dataset in report.names}
+    plain = {dataset: settings[~settings["weight_leaves"]] for dataset, settings in swept.items()}
+    return {dataset: settings for dataset, settings in plain.items() if len(settings)}
 
 
 def sweep_finding(report: Report, parameter: str) -> Text:
     """Whether another setting beats the paper's, and for DC what weighting the leaves does."""
-    better = _better_settings(report, parameter)
-    if not better:
+    if not (swept := _unweighted(report, parameter)):
         return NOT_MEASURED
-
-    def worst_over_best(dataset: str) -> float:
-        settings = checks.sweep(report, parameter, dataset)
-        losses = settings.loc[~settings["weight_leaves"], "loss"]
-        return (losses / losses.min()).max()
-
-    wins = [f"{value} on {report.name(dataset)}" for dataset, value in better.items() if value]
+    wins = [
+        f"{setting(parameter, value)} on {report.name(dataset)}"
+        for dataset, plain in swept.items()
+        for paper in plain[plain["heuristic"]].to_dict("records")
+        for value in plain["value"][
+            (plain["slowest"] < paper["fastest"]) & (plain["highest"] < paper["lowest"])
+        ]
+    ]
+    stakes = pd.Series({one: (plain["loss"] / plain["loss"].min()).max() for one, plain in swept.items()})
     text = said(
-        f"Against the loss at the best value of `{parameter}`, that at the worst is "
-        f"{span(report, each_set(report, worst_over_best), higher)}.",
-        f"Some values beat the paper's setting in both loss and time: {listing(wins)}."
+        f"Some values clearly beat the paper's setting in both loss and time: {listing(wins)}."
         if wins
-        else "No value beats the paper's setting in both loss and time.",
-        f"Each point is the mean of {count(report.profile.sweep_replicates, 'replicate')}, so a gap smaller "
-        "than the bars may be chance.",
+        else "No value clearly beats the paper's setting in both loss and time.",
+        f"Each value has {count(report.profile.sweep_replicates, 'replicate')}. {_CLEAR}",
+        f"A poor choice of `{parameter}` raises the loss by {span(report, stakes - 1, percent)}.",
     )
     if parameter != "n_leaves":
         return Text(text)
@@ -139,7 +134,8 @@ def sweep_finding(report: Report, parameter: str) -> Text:
     return Text(
         text,
         said(
-            "The paper suggests weighting each leaf's centres by their rows, and does not try it. With its "
-            f"number of leaves, that gives a loss {span(report, weighted / plain, higher)}."
+            "With the paper's number of leaves, weighting their centres lowers the mean loss on "
+            f"{how_many((weighted / plain).dropna() < 1)}. With weights, it is "
+            f"{best_and_worst(report, weighted / plain)}."
         ),
     )

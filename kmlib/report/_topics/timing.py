@@ -10,7 +10,7 @@ from .._analysis._numbers import excess, figures, milliseconds, percent, ratio, 
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table, marked
-from .._render._text import Text
+from .._render._text import Text, listing
 from ._cells import per_dataset, speedup_grid, time_cell
 from ._marks import HOLLOW, RANGE, curve, panel_titles, speed_and_loss
 from ._phrases import as_fast, averaging, busy_notice, said, span, speedups, subject
@@ -38,7 +38,7 @@ def methods_plot(report: Report, name: str = "methods") -> Figure:
         name,
         f"At ten iterations, exact replay is {as_fast(report, 'kmeans', 'kmeans_refit')} refitting with the "
         "same code",
-        f"One fit and {report.requests}. {averaging(report).replace('These are', 'The title gives')} {RANGE}",
+        f"One fit and {report.requests}. {averaging(report)} {RANGE}",
         series,
         ("our", report.deletion("kmeans_refit"), _loss(report, "kmeans")),
     )
@@ -51,10 +51,10 @@ def trajectory_plot(report: Report) -> Figure:
     )
     figure = Figure(
         "paper_figure_1",
-        f"The paper's Figure 1: replay gains {times(few)} over our refit in the first ten requests, and "
-        f"{times(many)} in all of them",
+        f"With the first fit counted, replay's speed-up over our refit is {times(few)} after ten requests, "
+        f"and {times(many)} after all of them",
         panel_titles(report),
-        note=f"Ten iterations, {report.requests}. {RANGE} {HOLLOW}",
+        note=f"This repeats the paper's Figure 1. Ten iterations, {report.requests}. {RANGE} {HOLLOW}",
     )
     for axes, dataset in zip(figure.axes, report.names, strict=True):
         for method in (*STREAMED, *report.own_methods):
@@ -75,7 +75,7 @@ def algorithm_speedups_table(report: Report) -> Table:
         "algorithm_speedups",
         f"Amortized speed-up over our own refit, over {report.requests} at ten iterations.",
         [(_title(report, method), method, "kmeans_refit") for method in (*STREAMED[2:], *report.own_methods)],
-        "The paper's procedures are the test of its claims. With replay, Q and DC give the same models.",
+        "We judge the paper's claims by its own procedures. Replay changes the time, and not the model.",
     )
 
 
@@ -112,31 +112,29 @@ def losses_table(report: Report) -> Table:
 def timing_finding(report: Report) -> Text:
     seconds = pd.DataFrame({one: report.deletion(one).mean() for one in _deleters(report)}).dropna(how="all")
     fastest = seconds.idxmin(axis=1)
+    gains = (
+        f"{times(report.speedup(method, 'kmeans_refit', report.names).value)} for *{subject(report, method)}*"
+        for method in _deleters(report)
+    )
     return Text(
         busy_notice(report),
-        said(
-            *(
-                f"{subject(report, method)} is {as_fast(report, method, 'kmeans_refit')} our own refit."
-                for method in _deleters(report)
-            ),
-            averaging(report),
-        ),
         " ".join(
             f"{subject(report, method)} is the fastest on "
             f"{report.listing(list(fastest.index[fastest == method]))}."
             for method in fastest.unique()
         ),
+        said(f"The average speed-up over our own refit is {listing(gains)}.", averaging(report)),
     )
 
 
 def quantized_cost_finding(report: Report) -> Text:
     return Text(
         said(
-            "The share of requests on which the paper's procedure retrains Q is "
+            "By the paper's procedure, the share of requests that make Q refit is "
             f"{span(report, checks.refit_share(report, 'qkmeans_paper'), percent)}.",
-            "If each retrain is charged the time of one fit, Q's projected speed-up over our refit is "
-            f"{span(report, speedups(report, 'qkmeans_paper', 'kmeans_refit'), times)}.",
-            "Replaying from the first changed step gives the same model, and is on average "
+            "We project its time by charging one fit for each of those. Its speed-up over refitting k-means "
+            f"is then {span(report, speedups(report, 'qkmeans_paper', 'kmeans_refit'), times)}.",
+            "Q with replay gives the same model, and is on average "
             f"{as_fast(report, 'qkmeans', 'qkmeans_paper')} the paper's procedure.",
         )
     )
@@ -145,9 +143,9 @@ def quantized_cost_finding(report: Report) -> Text:
 def divided_cost_finding(report: Report) -> Text:
     return Text(
         said(
-            "The paper's procedure refits one leaf and the root. Its speed-up over our refit, whose time is "
+            "By the paper's procedure, DC's speed-up over refitting k-means, whose time is "
             f"projected, is {span(report, speedups(report, 'dckmeans_paper', 'kmeans_refit'), times)}.",
-            "Replaying the leaf gives the same model, and is on average "
+            "DC with replay gives the same model, and is on average "
             f"{as_fast(report, 'dckmeans', 'dckmeans_paper')} the paper's procedure.",
         )
     )
@@ -171,8 +169,8 @@ def latency_table(report: Report) -> Table:
         f"Milliseconds for the fit and for a request, over {report.requests} at ten iterations.",
         ["Method", "Fit", "Median", "99th percentile", "Amortized", "Refits"],
         rows_of,
-        "These are means over the replicates. The refit baselines time only their first few requests, so "
-        "their 99th percentile is close to their slowest.",
+        "These are means over the replicates. Only the first few refits of k-means are timed, so their 99th "
+        'percentile is close to their slowest. "Refits" is the share of requests that start from nothing.',
     )
 
 
