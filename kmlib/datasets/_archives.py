@@ -5,12 +5,12 @@ import subprocess
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 
 
-def extract(archive: Path, member: str, target: Path) -> None:
-    """Copy the entry whose path ends in `member` to `target`. The archive never chooses where we write."""
+def extract(member: str, archive: Path, folder: Path) -> Path:
+    """Copy the entry whose path ends in `member` into `folder`. The archive never chooses where we write."""
+    target = folder / Path(member).name
     try:
         with zipfile.ZipFile(archive) as zipped:
             matches = [name for name in zipped.namelist() if f"/{name}".endswith(f"/{member}")]
@@ -20,11 +20,7 @@ def extract(archive: Path, member: str, target: Path) -> None:
                 shutil.copyfileobj(source, file)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"not a complete zip archive ({error})") from error
-
-
-def extractor(member: str) -> Callable[[Path, Path], None]:
-    """Return a function that unpacks just `member` from an archive into a folder."""
-    return lambda archive, folder: extract(archive, member, folder / member)
+    return target
 
 
 def find_rar_reader() -> str:
@@ -43,12 +39,11 @@ def find_rar_reader() -> str:
 def unpack_botnet(archive: Path, folder: Path) -> None:
     """Write the Danmini doorbell's eleven CSV files under the names that Kaggle's copy gives them."""
     bsdtar = find_rar_reader()
-    extract(archive, "Danmini_Doorbell/benign_traffic.csv", folder / "1.benign.csv")
+    extract("Danmini_Doorbell/benign_traffic.csv", archive, folder).replace(folder / "1.benign.csv")
     for family in ("gafgyt", "mirai"):
         # Each family gets its own folder, since both have a scan.csv and a udp.csv.
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            rar = Path(scratch, f"{family}_attacks.rar")
-            extract(archive, f"Danmini_Doorbell/{rar.name}", rar)
+            rar = extract(f"Danmini_Doorbell/{family}_attacks.rar", archive, Path(scratch))
             run = subprocess.run([bsdtar, "-xf", rar.name], cwd=scratch, capture_output=True)
             if run.returncode:
                 reason = " ".join(run.stderr.decode(errors="replace").split())

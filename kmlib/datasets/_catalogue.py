@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from . import _archives, _upstream
@@ -31,7 +32,7 @@ class Archive:
     """An upstream zip file. `unpack(archive, folder)` writes the files of one of the set's sources."""
 
     file: str
-    unpack: Callable[[Path, Path], None]
+    unpack: Callable[[Path, Path], object]
     holds_rar: bool = False
 
 
@@ -91,7 +92,7 @@ _COVTYPE = PublicSet(
     ),
     downloads=(_COVTYPE_DATA,),
     download_bytes=11_000_000,
-    archive=Archive("covertype.zip", _archives.extractor(_COVTYPE_DATA.file)),
+    archive=Archive("covertype.zip", partial(_archives.extract, _COVTYPE_DATA.file)),
     class_sizes=(2160,) * 7,
 )
 
@@ -103,6 +104,7 @@ _MNIST_FILES = {
     "train-images-idx3-ubyte.gz": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
     "train-labels-idx1-ubyte.gz": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
 }
+_MNIST_UNPACKED = tuple(file.removesuffix(".gz") for file in _MNIST_FILES)
 _MNIST_DIGEST = "c553cadb47c4cbdf7dba1e7c4edadd4f2581484b27596b88b7a4553ab05971f0"
 _MNIST = PublicSet(
     "mnist",
@@ -111,11 +113,7 @@ _MNIST = PublicSet(
     k=10,
     sources=(
         Source(tuple(_MNIST_FILES), _upstream.read_mnist, digest=_MNIST_DIGEST),
-        Source(
-            tuple(file.removesuffix(".gz") for file in _MNIST_FILES),
-            _upstream.read_mnist,
-            digest=_MNIST_DIGEST,
-        ),
+        Source(_MNIST_UNPACKED, _upstream.read_mnist, digest=_MNIST_DIGEST),
     ),
     downloads=tuple(
         Download(file, sha256, tuple(f"{mirror}/{file}" for mirror in _MNIST_MIRRORS))
@@ -138,7 +136,7 @@ _POSTURES = PublicSet(
     sources=(Source((_POSTURES_CSV.file,), _upstream.read_postures),),
     downloads=(_POSTURES_CSV,),
     download_bytes=15_000_000,
-    archive=Archive(_POSTURES_ZIP, _archives.extractor(_POSTURES_CSV.file)),
+    archive=Archive(_POSTURES_ZIP, partial(_archives.extract, _POSTURES_CSV.file)),
 )
 
 _BOTNET_ZIP = "detection+of+iot+botnet+attacks+n+baiot.zip"

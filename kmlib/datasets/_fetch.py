@@ -172,22 +172,15 @@ class _Bar(tqdm):
 
 
 def _download(download: Download, url: str, staging: Path, progress: bool) -> None:
-    def downloader(url: str, output: str, _: object) -> None:
-        with _Bar(desc=download.file, unit="B", unit_scale=True, leave=False, disable=not progress) as bar:
-            get = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=_TIMEOUT)
-            if url.endswith(".zip") and not download.file.endswith(".zip"):
-                with tempfile.TemporaryDirectory(dir=staging) as scratch:
-                    get(url, str(Path(scratch, "outer.zip")), None)
-                    extract(Path(scratch, "outer.zip"), download.file, Path(output))
-            else:
-                get(url, output, None)
-
-    logger = pooch.get_logger()
-    was_disabled, logger.disabled = logger.disabled, True  # it would announce our temporary folder
-    try:
-        pooch.retrieve(url, download.sha256, fname=download.file, path=staging, downloader=downloader)
-    finally:
-        logger.disabled = was_disabled
+    bar = _Bar(desc=download.file, unit="B", unit_scale=True, leave=False, disable=not progress)
+    with bar, tempfile.TemporaryDirectory(dir=staging) as scratch:
+        file = Path(scratch, "download")
+        pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=_TIMEOUT)(url, str(file), None)
+        if url.endswith(".zip") and not download.file.endswith(".zip"):
+            file = extract(download.file, file, Path(scratch))
+        if pooch.file_hash(str(file)) != download.sha256:
+            raise ValueError("checksum mismatch")
+        file.replace(staging / download.file)
 
 
 def _diagnose(error: Exception) -> tuple[str, bool]:

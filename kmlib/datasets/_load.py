@@ -49,19 +49,21 @@ def load_dataset(name: str) -> Dataset:
         return BUILT_IN[name]()
     entry, folder = PUBLIC_SETS[name], data_home() / name
     try:
-        dataset = _read_whole(entry, folder)
-        if dataset is None and _is_complete(SAMPLE, folder):
-            dataset = _read_checked(entry, SAMPLE, folder)
+        if archive := archive_to_unpack(entry, folder):
+            with tempfile.TemporaryDirectory() as scratch:  # the data folder may be read-only
+                archive.unpack(folder / archive.file, Path(scratch))
+                return read_unpacked(entry, Path(scratch))
+        for source in (*entry.sources, SAMPLE):
+            if _is_complete(source, folder):
+                return _read_checked(entry, source, folder)
     except ValueError as error:
         raise ValueError(
             f"{folder} does not hold the {entry.title} set: {error}; run `kmlib data fetch {name}`"
         ) from error
-    if dataset is None:
-        raise MissingDatasetError(
-            f"{entry.title} is not in {folder}: {_how_to_get(entry, folder)}, "
-            "or set KMLIB_DATA to the folder that holds your data sets"
-        )
-    return dataset
+    raise MissingDatasetError(
+        f"{entry.title} is not in {folder}: {_how_to_get(entry, folder)}, "
+        "or set KMLIB_DATA to the folder that holds your data sets"
+    )
 
 
 def status() -> list[DatasetStatus]:
@@ -78,15 +80,11 @@ def _status_of(name: str) -> DatasetStatus:
     except (ValueError, OSError) as error:
         return DatasetStatus(name, "damaged", None, str(error))
     n_rows = len(dataset.X)
-    if name in BUILT_IN:
-        return DatasetStatus(
-            name, "synthetic" if dataset.kind == "synthetic" else "whole", n_rows, "built in"
-        )
-    entry = PUBLIC_SETS[name]
     if dataset.kind == "sample":
-        detail = f"for all {entry.shape[0]:,} rows, {_how_to_get(entry, folder)}"
+        detail = f"for all {PUBLIC_SETS[name].shape[0]:,} rows, {_how_to_get(PUBLIC_SETS[name], folder)}"
         return DatasetStatus(name, "sample", n_rows, detail)
-    return DatasetStatus(name, "whole", n_rows, f"in {folder}")
+    detail = "built in" if name in BUILT_IN else f"in {folder}"
+    return DatasetStatus(name, "synthetic" if dataset.kind == "synthetic" else "whole", n_rows, detail)
 
 
 def check_name(name: str) -> None:
@@ -109,15 +107,6 @@ def _how_to_get(entry: PublicSet, folder: Path) -> str:
 
 def _is_complete(source: Source, folder: Path) -> bool:
     return all((folder / file).is_file() for file in source.files)
-
-
-def _read_whole(entry: PublicSet, folder: Path) -> Dataset | None:
-    """Read the whole set from its files or its archive, or return None if neither is in `folder`."""
-    if archive := archive_to_unpack(entry, folder):
-        with tempfile.TemporaryDirectory() as scratch:  # the data folder may be read-only
-            archive.unpack(folder / archive.file, Path(scratch))
-            return read_unpacked(entry, Path(scratch))
-    return read_unpacked(entry, folder) if first_source(entry, folder) else None
 
 
 def archive_to_unpack(entry: PublicSet, folder: Path) -> Archive | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import charset_normalizer
 
 from ._cells import is_number
+from ._grid import SAMPLE_ROWS
 
 # On a tie the comma comes last, since it may be a decimal mark.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "commas", " ": "spaces"}
@@ -18,16 +19,15 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)] + ["gb18030"]
-_SAMPLE_LINES = 200
 
 
-def decode(content: bytes) -> tuple[str, str | None]:
-    """Return the text with plain line ends, and the encoding if it had to be guessed."""
+def decode(content: bytes) -> tuple[str, list[str]]:
+    """Return the text with plain line ends, and a note if the encoding had to be guessed."""
     declared = next((name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), None)
     for name, high_bytes in (("utf-16-le", content[1:400:2]), ("utf-16-be", content[0:400:2])):
         if not declared and high_bytes.count(0) > 0.8 * len(high_bytes):
             declared = name
-    guessed = None
+    notes = []
     try:
         text = content.decode(declared or "utf-8-sig")
     except UnicodeDecodeError as error:
@@ -35,9 +35,10 @@ def decode(content: bytes) -> tuple[str, str | None]:
             raise ValueError(f"the {declared} text is damaged at byte {error.start}") from error
         guessed = _guess_code_page(content)
         text = content.decode(guessed)
+        notes.append(f"The file is not UTF-8; its encoding is taken to be {guessed}.")
     if len(re.findall("[\x00-\x08]", text[:2000])) > 0.02 * len(text[:2000]) + 1:
         raise ValueError("not a CSV, TSV, xlsx, Parquet or NumPy file")
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\x00", "").rstrip("\x1a"), guessed
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\x00", "").rstrip("\x1a"), notes
 
 
 def _guess_code_page(content: bytes) -> str:
@@ -58,7 +59,7 @@ def find_separator(text: str) -> str:
     """Choose the separator that uncovers the most numbers."""
     if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint; the line is later skipped as a title
         return declared[1]
-    lines = [line for line in text[:2_000_000].split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES] if line.strip()]
+    lines = [line for line in text[:2_000_000].split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
     if len(lines) > 1 and re.fullmatch(r"[^,;|\t]+", lines[0]) and not is_number(lines[0].split()[-1]):
         one_name_above_numbers = all(is_number(line.strip()) for line in lines[1:])
         if one_name_above_numbers and " " not in lines[1].strip():

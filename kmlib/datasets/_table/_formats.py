@@ -3,6 +3,7 @@
 import math
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from . import _delimited
 from ._cells import is_among
-from ._grid import Grid, Refusal, check_size, check_text_size, text_cells, typed_grid
+from ._grid import Grid, Refusal, check_size, check_text_size, text_grid, typed_grid
 from ._parquet import read_parquet
 from ._workbook import read_workbook
 
@@ -70,8 +71,7 @@ def is_text(path: Path) -> bool:
 
 
 def _read_text(path: Path) -> Grid:
-    text, guessed = _delimited.decode(path.read_bytes())
-    notes = [f"The file is not UTF-8; its encoding is taken to be {guessed}."] if guessed else []
+    text, notes = _delimited.decode(path.read_bytes())
     separator = _delimited.find_separator(text)
     if separator != " ":
         check_size(text.count(separator) + text.count("\n"), 0)
@@ -79,9 +79,10 @@ def _read_text(path: Path) -> Grid:
     if separator == "\t" and _delimited.has_doubled_tabs(text):
         rows = ([cell for cell in row if cell.strip()] for row in rows)
         notes.append("Repeated tabs are read as one, since every row then has the same number of cells.")
-    cells = text_cells(rows)
-    kind = f"text separated by {_delimited.SEPARATORS.get(separator, repr(separator))}"
-    return Grid(cells, kind if cells.shape[1] > 1 else "text", prefers_point=separator != ";", notes=notes)
+    grid = text_grid(rows, "text", notes)
+    if grid.cells.shape[1] > 1:
+        grid.format += f" separated by {_delimited.SEPARATORS.get(separator, repr(separator))}"
+    return replace(grid, prefers_point=separator != ";")
 
 
 def _read_frame(frame: pd.DataFrame, wanted: Sequence[str]) -> Grid:

@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ._cells import TEXT, as_text
+from ._columns import Column
 
 MAX_CELLS = 50_000_000
 MAX_COLUMNS = 2_000
 MAX_TEXT_BYTES = 200_000_000  # of a text file, an unpacked workbook, or one column of a Parquet file
 
+SAMPLE_ROWS = 200  # in which the separator, the sheet and the header are sought
 _CELLS_PER_BATCH = 500_000
 
 
@@ -27,6 +30,14 @@ class Grid:
     prefers_point: bool = True  # whether 1.234 is a fraction when nothing else in the file tells
     notes: list[str] = field(default_factory=list)
     unread: dict[int, str] = field(default_factory=dict)  # why these columns were never loaded
+    lengths: np.ndarray | None = None  # the cells that each row of a text file has, empty ones included
+
+    def columns(self) -> list[Column]:
+        return [Column(number, name, self.cells[number]) for number, name in (self.names or {}).items()]
+
+    def end_before(self, column: int, rows: pd.Index) -> np.ndarray:
+        """Mark the rows that lack this column. A cell may be lost anywhere in them, and shift the rest."""
+        return np.zeros(len(rows), bool) if self.lengths is None else self.lengths[rows - 1] < column
 
 
 class Refusal(ValueError):
@@ -52,25 +63,34 @@ def check_text_size(n_bytes: int) -> None:
         )
 
 
-def text_cells(rows: Iterable[Sequence[str]]) -> pd.DataFrame:
+def text_grid(rows: Iterable[Sequence[str]], kind: str, notes: list[str]) -> Grid:
     """Pack rows of any lengths in batches, since Python's strings take many times the room of Arrow's."""
     columns: list[list[pa.Array]] = []
-    n_rows = 0
+    lengths: list[int] = []
     for batch in _batches(rows):
         packed = [pa.array(cells, pa.large_string()) for cells in zip_longest(*batch, fillvalue="")]
-        columns += [[pa.nulls(n_rows, pa.large_string())] for _ in packed[len(columns) :]]
+        columns += [[pa.nulls(len(lengths), pa.large_string())] for _ in packed[len(columns) :]]
         for chunks, cells in zip_longest(columns, packed, fillvalue=pa.nulls(len(batch), pa.large_string())):
             chunks.append(cells)
-        n_rows += len(batch)
+        lengths += map(len, batch)
     if not columns:
         raise Refusal("the file is empty")
-    index = pd.RangeIndex(1, n_rows + 1)
+    index = pd.RangeIndex(1, len(lengths) + 1)
     # Each column's chunks are freed as soon as it is trimmed.
     trimmed = {
         number: as_text(pd.Series(pa.chunked_array(columns.pop(0)), index, TEXT))
         for number in range(1, len(columns) + 1)
     }
-    return pd.DataFrame(trimmed, copy=False)
+    return Grid(pd.DataFrame(trimmed, copy=False), kind, notes=notes, lengths=np.array(lengths, np.int16))
+
+
+def without_empty(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows and columns that hold any text, and which of their cells do."""
+    filled = (cells != "").astype(bool)
+    kept = filled.any(axis=1), filled.any(axis=0)
+    if not kept[0].any():
+        raise ValueError("the file is empty")
+    return cells.loc[kept], filled.loc[kept]
 
 
 def _batches(rows: Iterable[Sequence[str]]) -> Iterator[list[Sequence[str]]]:

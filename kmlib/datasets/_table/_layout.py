@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ._cells import INTEGER, MISSING, TOTAL, is_among, is_number, name_key, quote
-from ._grid import Grid, NoRows
+from ._columns import listed
+from ._grid import SAMPLE_ROWS, Grid, NoRows, without_empty
 
-_SAMPLE_ROWS = 200
 _EMAIL = r"[^@\s]+@[^@\s]+\.[a-zA-Z]{2,}"
 
 
@@ -19,11 +19,8 @@ def find_table(grid: Grid, wanted: Sequence[str], id_name: str | None = None) ->
 
     A last row with an id in the column `id_name` is a person's, whatever else it holds.
     """
-    filled = (grid.cells != "").astype(bool)
-    cells = grid.cells.loc[filled.any(axis=1), filled.any(axis=0)]
-    if cells.empty:
-        raise ValueError("the file is empty")
-    top = cells.head(_SAMPLE_ROWS).astype(object)
+    cells, filled = without_empty(grid.cells)
+    top = cells.head(SAMPLE_ROWS).astype(object)
     header, start = _find_start(top, wanted)
     body = cells.loc[start:]
     names = {column: cells.at[header, column] if header else "" for column in cells}
@@ -45,7 +42,7 @@ def find_table(grid: Grid, wanted: Sequence[str], id_name: str | None = None) ->
         notes.append(f"Empty rows within the table are skipped ({n_empty:,}).")
     if header is None:
         notes.append(f"There is no header: row {start} holds numbers, and is read as data.")
-    used = filled.loc[body.index, cells.columns]
+    used = filled.loc[body.index]
     last = max(column for column in cells if (names[column] if header else used[column].mean() >= 0.5))
     if (beyond := used.loc[:, last + 1 :]).any(axis=None):
         row = beyond.any(axis=1).idxmax()
@@ -54,6 +51,8 @@ def find_table(grid: Grid, wanted: Sequence[str], id_name: str | None = None) ->
             f"row {row}, column {column}: {quote(cells.at[row, column])} lies beyond the last column; "
             "name that column, or look for a stray separator or an unquoted decimal comma"
         )
+    if len(short := body.index[grid.end_before(last, body.index)]):
+        notes.append(f"Rows with too few cells are taken to lack their last ones: {listed(short, 5)}.")
     names = {column: name for column, name in names.items() if name or used[column].any()}
     return replace(grid, cells=body[list(names)], names=names, notes=grid.notes + notes)
 

@@ -9,7 +9,6 @@ import pandas as pd
 from ._cells import INTEGER, MISSING, Fit, as_text, contains, matches, name_key, quote
 from ._columns import Column
 
-_ROUNDED = "the id {} has been rounded, as spreadsheets do; store ids as text"
 _WITH_EXPONENT = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+"
 _ZERO_FRACTION = "[.,]0{1,2}"  # three zeros could be thousands
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060\u202a\u202c\u202d"  # left by joining files, or by pasting
@@ -58,8 +57,8 @@ def read_labels(column: Column, notes: list[str]) -> np.ndarray:
 
 def read_ids(column: Column, notes: list[str]) -> np.ndarray:
     """Return integers if that loses nothing, and otherwise strings: 007 is not 7."""
+    _reject_rounded(column, as_text(column.cells))
     text = _read_names(column)
-    text.reject(matches(text.cells, _WITH_EXPONENT), _ROUNDED)
     note_repeats(text.cells, notes)
     ids = text.cells.to_numpy(object).astype(str)
     if matches(text.cells, INTEGER).all() and all(abs(int(id)) < 2**63 for id in ids):
@@ -100,9 +99,17 @@ def likeness(ids: pd.Series) -> pd.Series:
 
 def read_text_ids(column: Column) -> pd.Series:
     """Read ids for a stored model. They are always text, since their type is part of the model."""
-    text = replace(column, cells=tidy_ids(column.cells))
-    text.reject(is_rounded(text.cells), _ROUNDED)
-    return text.cells
+    ids = tidy_ids(column.cells)
+    _reject_rounded(column, ids)
+    return ids
+
+
+def _reject_rounded(column: Column, ids: pd.Series) -> None:
+    rounded = is_rounded(ids)
+    if column.cells.dtype.kind == "f":  # float32 holds no odd number above 16,777,216
+        rounded = rounded | (np.abs(np.spacing(column.cells.to_numpy(na_value=np.nan))) > 1)
+    fault = "the id {} has been rounded, as spreadsheets do; store ids as text"
+    replace(column, cells=ids).reject(rounded, fault)
 
 
 def reject_two_spellings(column: Column, ids: pd.Series) -> None:

@@ -60,7 +60,7 @@ def select(
         grid = find_table(grid, wanted, roles.get("--id") if for_model else None)
     if not len(grid.cells):
         raise NoRows("the table has no rows")
-    columns = [Column(number, name, grid.cells[number]) for number, name in (grid.names or {}).items()]
+    columns = grid.columns()
 
     def find(name: str, option: str) -> Column:
         column = find_column(columns, name, f"{owner}'s" if owner else option, by_number=not owner)

@@ -4,14 +4,16 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ._cells import is_among, is_number
-from ._grid import Grid, Refusal, check_text_size, text_cells
+from ._grid import SAMPLE_ROWS, Grid, Refusal, check_text_size, text_grid
 
-_SAMPLE_ROWS = 200
+HIDDEN_ROWS = "The sheet has hidden rows, which are read like the others."
+_HIDDEN_ROW = rb"<(?:\w+:)?row [^>]*\bhidden=.(?:1|true)"  # openpyxl does not tell when it reads row by row
 _STRICT_NAMESPACE = b"purl.oclc.org/ooxml"
 _EXACT_BELOW = 10**15  # a spreadsheet keeps 15 digits
 
@@ -24,7 +26,7 @@ def read_workbook(path: Path, archive: zipfile.ZipFile, wanted: Sequence[str], f
         raise Refusal('this is a Strict Open XML (OOXML) workbook; save it as "Excel Workbook" or as CSV')
 
     def unlikeliness(sheet: Any) -> tuple[bool, ...]:
-        top = [list(filter(None, row)) for row in islice(_rows(sheet, for_model), _SAMPLE_ROWS)]
+        top = [list(filter(None, row)) for row in islice(_rows(sheet, for_model), SAMPLE_ROWS)]
         named = for_model and any(is_among(cell, wanted) for row in top for cell in row)
         return sheet.sheet_state != "visible", not named, sum(any(map(is_number, row)) for row in top) < 3
 
@@ -34,7 +36,10 @@ def read_workbook(path: Path, archive: zipfile.ZipFile, wanted: Sequence[str], f
         sheet = min(sheets, key=unlikeliness) if len(sheets) > 1 else sheets[0]
         others = ", ".join(repr(other.title) for other in sheets if other is not sheet)
         notes = [f"Only the sheet {sheet.title!r} is read, and not {others}."] if others else []
-        return Grid(text_cells(_rows(sheet, for_model)), "xlsx workbook", notes=notes)
+        if for_model and re.search(_HIDDEN_ROW, archive.read(sheet._worksheet_path)):
+            notes.append(HIDDEN_ROWS)
+        # A sheet's cells have addresses, so none can have shifted.
+        return replace(text_grid(_rows(sheet, for_model), "xlsx workbook", notes), lengths=None)
 
 
 def _rows(sheet: Any, as_shown: bool) -> Iterator[list[str]]:
