@@ -129,6 +129,7 @@ def test_a_doubtful_list_erases_nobody_even_with_missing_ok(kmlib_command, befor
         ("--receipt r.json", 2, "whom"),
         ("7 '' --missing-ok", 2, "empty"),
         ("7 --reference T-1", 2, "--receipt"),
+        ("--receipt r.json --reference Case 7", 2, "kmlib: error"),
         ("7 --missing", 2, "--missing"),
     ],
     ids=lambda value: str(value)[:30],

@@ -217,6 +217,12 @@ def test_a_pipeline_from_python_keeps_its_integer_ids(kmlib_command):
     assert pd.read_csv("out.csv")["cluster"].tolist() == kmlib.load("model").labels_.tolist()
 
 
+@pytest.mark.parametrize("last", [StableScaler(), kmlib.GaussianMixture()], ids=["scaler", "mixture"])
+def test_predict_needs_centres(kmlib_command, last):
+    make_pipeline(last).fit([[1.0], [2.0], [4.0]], ids=range(3)).save("model")
+    assert "no distances" in kmlib_command("predict model --out out.csv", 1).err
+
+
 @pytest.mark.parametrize(("missing", "last_ids"), [("median", ["g", "a", "b"]), ("drop", ["f", "g", "a"])])
 def test_weights_from_python_do_not_become_a_column(fit, kmlib_command, missing, last_ids):
     fit(options=f"--missing {missing}")

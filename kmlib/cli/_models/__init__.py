@@ -5,10 +5,19 @@ import sys
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from .._arguments import TABLE_HELP, Commands, UsageError, add_column_options, count, path
 
 _IDS_HELP = "one id a line, or a table with the model's id column"
+
+
+class _Reference(argparse.Action):
+    """Later Pythons take ids after the options too, so that `--reference Case 5` would erase person 5."""
+
+    def __call__(self, parser: Any, arguments: argparse.Namespace, text: Any, flag: Any = None) -> None:
+        arguments.reference = text
+        arguments.before_ids = arguments.model is not None and not arguments.typed
 
 
 def add_commands(commands: Commands) -> None:
@@ -55,7 +64,8 @@ def add_commands(commands: Commands) -> None:
     delete.add_argument("--ids", metavar="FILE", type=path, action="append", default=[], help=_IDS_HELP)
     delete.add_argument("--missing-ok", action="store_true", help="go on if the model lacks some of the ids")
     delete.add_argument("--receipt", metavar="FILE", type=path, help="a new file for the evidence, as JSON")
-    delete.add_argument("--reference", metavar="TEXT", help="your name for the request, for the receipt")
+    reference_help = "your name for the request, for the receipt"
+    delete.add_argument("--reference", metavar="TEXT", action=_Reference, help=reference_help)
 
     update = command(
         "update", "add new people to a model, and replace known people's rows", "segments.kmlib changes.csv"
@@ -89,6 +99,8 @@ def _check_usage(name: str, arguments: argparse.Namespace) -> None:
             raise UsageError("Say whom to erase, with ids that are not empty or with --ids FILE.")
         if arguments.reference is not None and arguments.receipt is None:
             raise UsageError("--reference goes into the receipt, so it needs --receipt FILE.")
+        if arguments.reference is not None and arguments.before_ids and arguments.typed:
+            raise UsageError("Put the ids right after the model, and a --reference with spaces in quotes.")
 
 
 def _run(name: str, arguments: argparse.Namespace) -> None:

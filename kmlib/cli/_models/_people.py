@@ -26,12 +26,13 @@ class People:
     def held(self) -> dict[str, int | str]:
         """The model's own id for each id as the shell spells it."""
         ids = self._model.ids_.tolist()
-        if (spelled := tidy_ids(pd.Series(ids)).tolist()) == ids:
+        spelled = tidy_ids(given := pd.Series(ids))
+        if isinstance(ids[0], str) and (spelled == given).all():  # the usual case, spared a copy of each id
             return dict(zip(ids, ids, strict=True))
-        held = dict(zip(spelled, ids, strict=True))
+        held = dict(zip(spelled.tolist(), ids, strict=True))
         if len(held) < len(set(ids)):
             raise ValueError("A table cannot tell this model's ids apart, as with 7 and 7.0; use Python.")
-        return held | {str(id): id for id in ids}  # a cell that was wrapped twice is unwrapped only once
+        return held | {str(id): id for id in ids}  # `fit` unwraps a twice-wrapped id only once
 
     def own_ids(self, ids: Iterable[str]) -> list[int | str]:
         """Known and new ids in the model's own type."""

@@ -21,8 +21,8 @@ def run(arguments: argparse.Namespace) -> None:
     target = output_path(arguments.out, [arguments.model, arguments.table])
     stage(f"Opening {arguments.model}")
     model = load(arguments.model)
-    if not hasattr(model, "transform"):
-        raise ValueError("This model measures no distances to centres; use its predict method in Python.")
+    if not (hasattr(model, "predict") and hasattr(model, "transform")):
+        raise ValueError("This model measures no distances to centres; use it from Python.")
     people = People(model)
     notes: tuple[str, ...] = ()
     if arguments.table is None:
