@@ -4,95 +4,52 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.patches import Rectangle
+from sklearn.metrics import pairwise_distances_argmin
 
-from . import demo
-from ._analysis._methods import BLUE, GREEN, RED
+from ._analysis._methods import RED
 from ._analysis._report import Report
 from ._render._figure import Figure
 from ._render._text import count
-
-
-def _figure(name: str, title: str, panels: Sequence[str], note: str = "", same_plane: bool = True) -> Figure:
-    height = 2.8 if len(panels) < 3 else 1.9
-    figure = Figure(f"toy_{name}", title, panels, columns=3, height=height, note=f"Synthetic data. {note}")
-    for axes in figure.axes:
-        axes.set(xlabel="x₁", aspect="equal")
-        if same_plane and axes is not figure.axes[0]:
-            axes.sharex(figure.axes[0])
-            axes.sharey(figure.axes[0])
-        axes.grid(visible=False)
-        axes.locator_params(nbins=4)
-    figure.axes[0].set_ylabel("x₂")
-    return figure
-
-
-def _scatter(axes: Axes, points: np.ndarray, **style: Any) -> None:
-    axes.scatter(points[:, 0], points[:, 1], **style)
-
-
-def _rings(axes: Axes, points: np.ndarray, label: str, colour: str = "black") -> None:
-    _scatter(axes, points, s=70, facecolors="none", edgecolors=colour, linewidths=1.3, label=label, zorder=5)
-
-
-def _nearest(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(X[:, None] - centres, axis=2).argmin(axis=1)
+from .demo import clusters, ellipse, lattice, mark, plane, show
 
 
 def lloyd(report: Report, X: np.ndarray, steps: Sequence[np.ndarray]) -> Figure:
     """`steps` holds the centres from the seeds onward."""
     panels = ["The k-means++ seeds", f"After {count(len(steps) - 1, 'iteration')}"]
-    figure = _figure("lloyd", "Lloyd's algorithm moves each centre to the mean of its nearest rows", panels)
+    figure = plane("toy_lloyd", "Lloyd's algorithm moves each centre to the mean of its nearest rows", panels)
     for axes, centres in zip(figure.axes, (steps[0], steps[-1]), strict=True):
-        demo.clusters(axes, X, _nearest(X, centres))
-        _rings(axes, steps[0], "Seed")
+        clusters(axes, X, pairwise_distances_argmin(X, centres), centres)
+        mark(axes, steps[0], "Seed")
     for path in np.stack(steps, axis=1):
         figure.axes[1].plot(*path.T, ".-", color="black", linewidth=1, markersize=4, label="Path of a centre")
-    demo.mark(figure.axes[1], steps[-1], "Centre", "cross")
-    figure.legend()
-    return report.keep(figure)
+    return show(report, figure)
 
 
 def bisecting(report: Report, X: np.ndarray, models: Sequence[Any]) -> Figure:
-    panels = [count(len(model.cluster_centers_), "cluster") for model in models]
-    figure = _figure(
-        "bisecting", "Bisecting k-means splits the cluster with the largest loss, and repeats", panels
-    )
+    title = "Bisecting k-means splits the cluster with the largest loss, and repeats"
+    figure = plane("toy_bisecting", title, [count(len(one.cluster_centers_), "cluster") for one in models])
     for axes, model in zip(figure.axes, models, strict=True):
-        demo.clusters(axes, X, model.labels_)
-        demo.mark(axes, model.cluster_centers_, "Centre", "cross")
-    figure.legend()
-    return report.keep(figure)
+        clusters(axes, X, model.labels_, model.cluster_centers_)
+    return show(report, figure)
 
 
 def weighted(report: Report, X: np.ndarray, weights: np.ndarray, plain: Any, model: Any) -> Figure:
-    title = "Weights pull each centre towards its heavy rows"
-    figure = _figure(
-        "weighted", title, ["Equal weights", "Heavier towards the top"], "A row's area is its weight."
-    )
-    for axes, fitted, size in zip(
-        figure.axes, (plain, model), (7, 9 * weights / weights.mean()), strict=True
-    ):
-        demo.clusters(axes, X, fitted.labels_, size=size)
-        demo.mark(axes, fitted.cluster_centers_, "Centre", "cross")
-    _rings(figure.axes[1], plain.cluster_centers_, "Centre with equal weights")
-    figure.legend()
-    return report.keep(figure)
+    title, panels = "Weights pull each centre towards its heavy rows", ["Equal weights", "With weights"]
+    figure = plane("toy_weighted", title, panels, "A row's area is its weight.")
+    clusters(figure.axes[0], X, plain.labels_, plain.cluster_centers_)
+    clusters(figure.axes[1], X, model.labels_, model.cluster_centers_, 9 * weights / weights.mean())
+    mark(figure.axes[1], plain.cluster_centers_, "Centre with equal weights")
+    return show(report, figure)
 
 
 def mixture(report: Report, X: np.ndarray, plain: Any, model: Any) -> Figure:
     title = "A mixture learns each cluster's shape, where k-means assumes round ones"
-    figure = _figure(
-        "mixture", title, ["k-means", "Gaussian mixture"], "Ellipses lie two standard deviations out."
-    )
+    figure = plane("toy_mixture", title, ["k-means", "Mixture"], "Ellipses lie two standard deviations out.")
     for axes, fitted in zip(figure.axes, (plain, model), strict=True):
-        demo.clusters(axes, X, fitted.predict(X))
-        demo.mark(axes, fitted.cluster_centers_, "Centre", "cross")
+        clusters(axes, X, fitted.predict(X), fitted.cluster_centers_)
     for mean, covariance in zip(model.means_, model.covariances_, strict=True):
-        demo.ellipse(figure.axes[1], mean, covariance)
-    figure.legend()
-    return report.keep(figure)
+        ellipse(figure.axes[1], mean, covariance)
+    return show(report, figure)
 
 
 def quantized(
@@ -100,52 +57,35 @@ def quantized(
 ) -> Figure:
     """`means` holds the clusters' means before and after each deletion; `centres` are the snapped ones."""
     title = "Deletions move a mean, but Q's centre stays while the mean stays in its cell"
-    figure = _figure(
-        "quantized", title, ["One step on the lattice", "The marked cell, enlarged"], same_plane=False
-    )
+    figure = plane("toy_quantized", title, ["One iteration on the lattice", "The ringed centre, enlarged"])
     whole, cell = figure.axes
-    demo.clusters(whole, X, _nearest(X, centres))
-    whole.set(xlim=(0, 1), ylim=(0, 1))
-    for dimension, draw in enumerate((whole.axvline, whole.axhline)):
-        first = (centres[0, dimension] + epsilon / 2) % epsilon
-        for border in np.arange(first, 1, epsilon):
-            draw(border, color="0.8", linewidth=0.6, zorder=0)
-    for axes, shown in ((whole, centres), (cell, centres[:1])):
-        axes.add_patch(Rectangle(centres[0] - epsilon / 2, epsilon, epsilon, fill=False, color="black"))
-        demo.mark(axes, shown, "Centre, snapped to the lattice", "cross")
-    cell.plot(
-        *means[:, 0].T,
-        ".-",
-        color=BLUE,
-        markersize=3,
-        linewidth=0.7,
-        label=f"The mean, over {count(len(means) - 1, 'deletion')}",
-    )
-    figure.legend()
-    return report.keep(figure)
+    clusters(whole, X, pairwise_distances_argmin(X, centres), centres)
+    mark(whole, centres[:1], "The centre that we follow")
+    mark(cell, centres[:1], "Centre", "cross")
+    label = f"Its mean, over {count(len(means) - 1, 'deletion')}"
+    cell.plot(*means[:, 0].T, ".-", markersize=3, linewidth=0.7, label=label)
+    cell.update_datalim(centres[0] + epsilon * np.array([[-0.6], [0.6]]))
+    for axes in figure.axes:
+        lattice(axes, centres[0], epsilon)
+    return show(report, figure)
 
 
 def divided(
     report: Report, X: np.ndarray, leaves: np.ndarray, row: int, before: np.ndarray, model: Any
 ) -> Figure:
     """`before` holds the leaves' centres before `model` deleted the row at position `row`."""
-    title = "DC-k-means refits only the deleted row's leaf, and the root"
-    figure = _figure(
-        "divided", title, [f"One leaf of {model.n_leaves_}", "The root clusters the leaves' centres"]
-    )
+    panels = [f"One leaf of {model.n_leaves_}", "The root clusters the leaves' centres"]
+    figure = plane("toy_divided", "DC-k-means refits only the deleted row's leaf, and the root", panels)
     leaf, root = figure.axes
     for axes in figure.axes:
-        demo.clusters(axes, X)
-    _scatter(leaf, X[leaves == leaves[row]], s=12, color=GREEN, label="Row in that leaf")
-    _rings(leaf, X[[row]], "Deleted row", RED)
+        clusters(axes, X)
+    mark(leaf, X[leaves == leaves[row]], "Row in that leaf", "speck")
+    mark(leaf, X[[row]], "Deleted row")
     moved = (before != model.leaf_centers_).any(axis=1)
-    _scatter(root, model.leaf_centers_[~moved], s=22, color=BLUE, marker="^", label="Leaf centre, untouched")
-    _scatter(
-        root, model.leaf_centers_[moved], s=50, color=RED, marker="^", label="Leaf centre, moved", zorder=5
-    )
-    demo.mark(root, model.cluster_centers_, "Root centre", "cross")
-    figure.legend()
-    return report.keep(figure)
+    mark(root, model.leaf_centers_[~moved], "Leaf centre, untouched", "plus")
+    mark(root, model.leaf_centers_[moved], "Leaf centre, moved", "dot")
+    mark(root, model.cluster_centers_, "Root centre", "cross")
+    return show(report, figure)
 
 
 def replay(
@@ -155,22 +95,16 @@ def replay(
     at_risk = margins <= reach
     deletions = count(len(erased), "deletion")
     title = f"After {deletions}, only {at_risk.sum():,} of {len(X):,} rows can have changed sides"
-    figure = _figure(
-        "replay",
-        title,
-        ["Rows at risk lie along the borders", "Most margins are far too wide"],
-        same_plane=False,
-    )
-    plane, histogram = figure.axes
-    demo.clusters(plane, X, size=3)
-    _scatter(plane, X[at_risk], s=16, color=RED, linewidths=0, label="Row to recheck", zorder=3)
-    _scatter(plane, X[erased], s=9, color=BLUE, marker="+", linewidths=0.7, label="Deleted row")
-    demo.mark(plane, centres, "Centre", "cross")
+    panels = ["Rows at risk lie along the borders", "Most margins are far too wide"]
+    figure = plane("toy_replay", title, panels)
+    rows, histogram = figure.axes
+    clusters(rows, X, centres=centres, size=3)
+    mark(rows, X[at_risk], "Row to recheck", "dot")
+    mark(rows, X[erased], "Deleted row", "plus")
     bins = np.arange(0, margins.max() + reach, max(reach, margins.max() / 200))
     histogram.hist([margins[at_risk], margins[~at_risk]], list(bins), stacked=True, color=[RED, "0.75"])
     histogram.set(aspect="auto", xlabel="Margin: second-nearest minus nearest distance", ylabel="Rows")
-    figure.legend()
-    return report.keep(figure)
+    return show(report, figure)
 
 
 def shortcuts(
@@ -178,19 +112,9 @@ def shortcuts(
 ) -> Figure:
     """`centres` holds each way's result, and `fresh` that of a fit which never saw the rows `erased`."""
     title = "A deletion is exact only if every centre lands on that of the fresh fit"
-    figure = _figure("shortcuts", title, list(centres))
+    figure = plane("toy_shortcuts", title, list(centres))
     for axes, found in zip(figure.axes, centres.values(), strict=True):
-        demo.clusters(axes, np.delete(X, erased, axis=0))
-        _scatter(axes, X[erased], s=7, color=RED, linewidths=0, label="Deleted row")
-        demo.mark(axes, found, "Centre after the deletion", "cross")
-        _scatter(
-            axes,
-            fresh,
-            s=190,
-            facecolors="none",
-            edgecolors=BLUE,
-            linewidths=1.3,
-            label="Centre of the fresh fit",
-        )
-    figure.legend()
-    return report.keep(figure)
+        clusters(axes, np.delete(X, erased, axis=0), centres=found)
+        mark(axes, X[erased], "Deleted row", "speck")
+        mark(axes, fresh, "Centre of the fresh fit")
+    return show(report, figure)

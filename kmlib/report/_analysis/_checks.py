@@ -15,30 +15,33 @@ from ._report import Report
 LOSS_TOLERANCE, NMI_TOLERANCE = 0.05, 0.05
 RATIO_SDS = 2
 SIMILAR_LOSS = 1.10
-BISECTING_NMI, BISECTING_SETS = 0.25, ("celltype", "covtype")
 REFIT_SHARE = 0.02
 SPEEDUP_SHARE = 0.5
 
 
 class Check(NamedTuple):
-    """Our mean against the range that counts as agreement. Only a `binding` one bears on a verdict."""
+    """Our mean against the range that counts as agreement."""
 
     dataset: str
     method: str
     metric: str
     ours: Estimate
     printed: published.Printed
-    low: float
-    high: float
-    binding: bool
+    slack: float
+
+    @property
+    def accepted(self) -> tuple[float, float]:
+        return self.printed.mean - self.slack, self.printed.mean + self.slack
 
     @property
     def passed(self) -> bool | None:
-        return None if math.isnan(self.ours.value) else self.low <= self.ours.value <= self.high
+        low, high = self.accepted
+        return None if math.isnan(self.ours.value) else low <= self.ours.value <= high
 
 
-def binding(checks: list[Check]) -> list[Check]:
-    return [check for check in checks if check.binding]
+def binding(report: Report, checks: list[Check]) -> list[Check]:
+    """The checks that bear on a verdict."""
+    return [check for check in checks if check.dataset in report.comparable]
 
 
 def baseline(report: Report) -> list[Check]:
@@ -50,10 +53,7 @@ def baseline(report: Report) -> list[Check]:
             if cell := cells.get((dataset, "kmeans")):
                 slack = LOSS_TOLERANCE * cell.mean if metric == "loss" else NMI_TOLERANCE
                 ours = estimate(float, report.quality("kmeans", metric)[dataset])
-                limits = (cell.mean - slack, cell.mean + slack)
-                checks.append(
-                    Check(dataset, "kmeans", metric, ours, cell, *limits, dataset in report.comparable)
-                )
+                checks.append(Check(dataset, "kmeans", metric, ours, cell, slack))
     return checks
 
 
@@ -63,30 +63,18 @@ def loss_ratios(report: Report, methods: tuple[str, ...] = VARIANTS) -> list[Che
     for dataset in report.names:
         for method in methods:
             if cell := published.table(published.PAPER, 1).get((dataset, method)):
-                slack = RATIO_SDS * cell.sd
-                ours, limits = report.loss_ratio(method, dataset), (cell.mean - slack, cell.mean + slack)
-                checks.append(
-                    Check(dataset, method, "loss_ratio", ours, cell, *limits, dataset in report.comparable)
-                )
+                ours, slack = report.loss_ratio(method, dataset), RATIO_SDS * cell.sd
+                checks.append(Check(dataset, method, "loss_ratio", ours, cell, slack))
     return checks
 
 
-def bisecting(report: Report) -> list[Check]:
-    """The NMI of bisecting k-means, where the report printed one that is no better than chance."""
-    cells, nmi = published.table(published.REPORT, 9), report.quality("bisecting", "nmi")
+def bisecting(report: Report) -> list[tuple[str, str, float]]:
+    """Where the report prints an NMI for bisecting k-means: the data set, that NMI, and ours or NaN."""
+    ours = report.quality("bisecting", "nmi").mean()
     return [
-        Check(
-            dataset,
-            "bisecting",
-            "nmi",
-            estimate(float, nmi[dataset]),
-            cells[dataset, "bisecting"],
-            BISECTING_NMI,
-            1.0,
-            dataset in report.comparable,
-        )
-        for dataset in report.names
-        if dataset in BISECTING_SETS
+        (dataset, cell.printed_mean, ours.get(dataset, math.nan))
+        for (dataset, method), cell in published.table(published.REPORT, 9).items()
+        if method == "bisecting" and cell.printed_mean
     ]
 
 
@@ -98,10 +86,6 @@ class Gap(NamedTuple):
     method: str
     metric: str
     ours: pd.Series
-
-    @property
-    def filled(self) -> bool:
-        return bool(self.ours.notna().any())
 
 
 def gaps(report: Report) -> list[Gap]:

@@ -58,7 +58,8 @@ AS_PUBLISHED = {
     "dckmeans": "dckmeans_paper",
 }
 
-_REPLAYING = {
+# A method's name where deletion is the subject, so that `kmeans` means replay.
+REPLAYING = {
     "kmeans": "Exact replay",
     "weighted": "Weighted replay",
     "qkmeans": "Q with replay",
@@ -75,8 +76,3 @@ PAPER_ITER, REPORT_ITER, CONVERGED = PAPER_ITERATIONS, REPORT_ITERATIONS, DEFAUL
 
 def name(method: str) -> str:
     return METHODS[method].name
-
-
-def deletion_name(method: str) -> str:
-    """A method's name where deletion is the subject, so that `kmeans` means replay."""
-    return _REPLAYING.get(method, name(method))

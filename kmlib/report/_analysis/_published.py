@@ -8,7 +8,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..._resources import data_dir
-from ._numbers import MISSING
 
 PAPER, REPORT = "ginart2019", "patel2019"
 SOURCES = {PAPER: "Paper", REPORT: "Report"}
@@ -61,10 +60,6 @@ def table(source: str, number: int, max_iter: int | None = None) -> dict[tuple[s
         for cell in cells().itertuples()
         if (cell.source, cell.table) == (source, str(number)) and max_iter in (None, int(cell.max_iter or 0))
     }
-
-
-def text(cell: Printed | None, power_of_ten: int = 0) -> str:
-    return MISSING if cell is None else cell.text(power_of_ten)
 
 
 def paper_speedups(datasets: list[str], method: str) -> list[float]:

@@ -21,10 +21,10 @@ from ._methods import (
     METHODS,
     OWN_STYLES,
     PAPER_ITER,
+    REPLAYING,
     REPORT_ITER,
     VARIANTS,
     Look,
-    deletion_name,
 )
 from ._numbers import Estimate, ratio
 from ._published import PAPER_ROWS
@@ -130,7 +130,7 @@ class Report:
             turn = list(self.own_methods).index(method) % len(OWN_STYLES)
             return Look(self.own_methods[method], *OWN_STYLES[turn])
         look = METHODS.get(method, Look(method, "#777777", "o"))
-        return look._replace(name=deletion_name(method)) if deleting and method in METHODS else look
+        return look._replace(name=REPLAYING[method]) if deleting and method in REPLAYING else look
 
     @property
     def too_few_sets(self) -> bool:

@@ -12,8 +12,6 @@ from .._render._table import Cell, Table, marked
 from .._render._text import Text
 
 SPREAD = "Ours: mean ± standard deviation over the replicates."
-
-
 _SAMPLES = "A sample's value cannot be compared with one published for the whole set."
 
 
@@ -57,8 +55,8 @@ def check_grid(report: Report, stem: str, caption: str, found: list[checks.Check
             METRICS.get(check.metric, name(check.method)),
             check.ours.text(score_style(check.metric)),
             check.printed.text(),
-            " to ".join(map(score_style(check.metric), (check.low, check.high))),
-            result(check.passed, check.binding),
+            " to ".join(map(score_style(check.metric), check.accepted)),
+            result(check.passed, check.dataset in report.comparable),
         ]
         for check in found
     ]

@@ -84,9 +84,10 @@ def busy_notice(report: Report) -> str:
 
 def miss(report: Report, check: checks.Check, single: pd.Series) -> str:
     """How a mean misses its accepted range, and whether the `single` replicates can account for it."""
-    side = "lower" if check.ours.value < check.low else "higher"
-    overlaps = check.ours.low <= check.high and check.ours.high >= check.low
-    alone = share_of(single.between(check.low, check.high).sum(), single.count(), "replicate")
+    low, high = check.accepted
+    side = "lower" if check.ours.value < low else "higher"
+    overlaps = check.ours.low <= high and check.ours.high >= low
+    alone = share_of(single.between(low, high).sum(), single.count(), "replicate")
     return (
         f"**On {report.name(check.dataset)} our {METRICS.get(check.metric, 'loss ratio')} is {side} than the "
         f"accepted range:** it is {figures(check.ours.value)}, and the published one is "

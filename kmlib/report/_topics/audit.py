@@ -73,17 +73,17 @@ def audit_plot(report: Report) -> Figure:
 def audit_finding(report: Report) -> Text:
     (audits, _), ours = checks.audits(report), checks.our_audits(report)
     own = [
-        _outcome(report, runs[runs["counts"]], f"of {subject(report, str(method))}")
+        audit_outcome(report, runs[runs["counts"]], f"of {subject(report, str(method))}")
         for method, runs in audits[audits["method"].isin(list(report.own_methods))].groupby(
             "method", sort=False
         )
     ]
     refits = (~audits["counts"]).sum()
     uncounted = f"We leave out {count(refits, 'audit')} that only compared a refit with a refit."
-    return Text(_outcome(report, ours, "of our deletions"), *own, uncounted * bool(refits))
+    return Text(audit_outcome(report, ours, "of our deletions"), *own, uncounted * bool(refits))
 
 
-def _outcome(report: Report, audits: pd.DataFrame, whose: str) -> str:
+def audit_outcome(report: Report, audits: pd.DataFrame, whose: str) -> str:
     faulty = audits[~audits["exact"]]
     if audits.empty:
         return f"No audit {whose} counts as evidence."

@@ -17,6 +17,8 @@ from ._cells import SPREAD, per_dataset, sample_note, score_cell, time_cell
 from ._marks import RANGE, bands_height, dots, extra_loss
 from ._phrases import best_and_worst, how_many, said, span
 
+_WORKING_NMI = 0.25
+
 
 def baseline_table(report: Report, method: str) -> Table:
     """One of the report's further baselines by every score, beside plain k-means."""
@@ -56,22 +58,17 @@ def baselines_plot(report: Report) -> Figure:
         height=bands_height(report),
         note=f"Twenty iterations. {RANGE}",
     )
-    labels = [name(method) for method in BASELINES]
-    scores = {method: report.as_baseline(method, score) for method in BASELINES}
-    fits = {
-        method: 1000 * report.deletion(AS_PUBLISHED[method], "fit_seconds", REPORT_ITER, short=True)
-        for method in BASELINES
-    }
-    dots(
-        report, figure.axes[0], {method: extra_loss(loss[method], loss["kmeans"]) for method in loss}, labels
-    )
-    for axes, frames in zip(figure.axes[1:], (scores, fits), strict=True):
-        dots(report, axes, {method: (frame.mean(), frame) for method, frame in frames.items()}, labels, False)
-    log_scale(figure.axes[2].xaxis, most_ticks=4)
-    for axes, label in zip(
-        figure.axes, ("Loss above k-means (%)", METRICS[score], "One fit (ms)"), strict=True
-    ):
+    losses, scores, fits = {}, {}, {}
+    for method in BASELINES:
+        look, scored = report.look(method), report.as_baseline(method, score)
+        fit = 1000 * report.deletion(AS_PUBLISHED[method], "fit_seconds", REPORT_ITER, short=True)
+        losses[look] = extra_loss(loss[method], loss["kmeans"])
+        scores[look], fits[look] = (scored.mean(), scored), (fit.mean(), fit)
+    panels = {"Loss above k-means (%)": losses, METRICS[score]: scores, "One fit (ms)": fits}
+    for axes, (label, series) in zip(figure.axes, panels.items(), strict=True):
+        dots(report, axes, series)
         axes.set_xlabel(label)
+    log_scale(figure.axes[2].xaxis, most_ticks=4)
     figure.legend(4)
     return report.keep(figure)
 
@@ -120,16 +117,17 @@ def _match_with_classes(report: Report, method: str) -> str:
 
 
 def bisecting_check_finding(report: Report) -> Text:
-    def sentence(check: checks.Check) -> str:
-        works = "works" if check.passed else "**does not work**"
-        return said(
-            f"On {report.name(check.dataset)} our bisecting k-means {works}. Its NMI is "
-            f"{fixed(check.ours.value)}, where the report prints {check.printed.printed_mean}. "
-            f"We ask for at least {check.low}, which is well above chance."
+    points = (
+        said(
+            f"On {report.name(dataset)} our bisecting k-means "
+            f"{'works' if ours >= _WORKING_NMI else '**does not work**'}. Its NMI is {fixed(ours)}, where "
+            f"the report prints {printed}. We ask for at least {_WORKING_NMI}, which is well above chance."
         )
-
+        for dataset, printed, ours in checks.bisecting(report)
+        if dataset in report.names
+    )
     return Text(
-        bullets(map(sentence, checks.bisecting(report)))
+        bullets(points)
         or "The report's doubtful NMI for this method is on Celltype and Covtype, which are not in this run."
     )
 
@@ -151,9 +149,8 @@ def missing_cells_table(report: Report) -> Table | Text:
         return Text("*None of those cells belongs to the data of this run.*")
 
     def row(gap: checks.Gap) -> list[str]:
-        timed = gap.metric == "amortized_seconds"
-        measure = "amortized ms" if timed else METRICS[gap.metric]
-        if timed:
+        measure = METRICS.get(gap.metric, "amortized ms")
+        if gap.metric == "amortized_seconds":
             value = time_cell(report, AS_PUBLISHED[gap.method], gap.dataset, REPORT_ITER, short=True)
         else:
             value = score_cell(gap.ours, gap.metric)
@@ -166,7 +163,7 @@ def missing_cells_table(report: Report) -> Table | Text:
 
 def missing_cells_finding(report: Report) -> Text:
     gaps = checks.gaps(report)
-    filled = [gap for gap in gaps if gap.filled]
+    filled = [gap for gap in gaps if gap.ours.notna().any()]
     sampled = sum(gap.dataset not in report.comparable for gap in filled)
     return Text(
         f"This run measures {share_of(len(filled), len(gaps), 'cell')} that the report left as NA."

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from .._analysis import _checks as checks
 from .._analysis import _published as published
-from .._analysis._methods import CONVERGED, REPORT_ITER, name
+from .._analysis._methods import CONVERGED, REPORT_ITER
 from .._analysis._numbers import excess, figures, percent
 from .._analysis._published import REPORT
 from .._analysis._report import Report
@@ -23,7 +23,7 @@ def baseline_check_table(report: Report) -> Table | Text:
 
 def baseline_check_finding(report: Report) -> Text:
     """Whether k-means has the report's loss and NMI, and how it misses where it does not."""
-    found = [check for check in checks.binding(checks.baseline(report)) if check.passed is not None]
+    found = [check for check in checks.binding(report, checks.baseline(report)) if check.passed is not None]
     if not found:
         return Text("This run has none of the report's data sets at full size, so it cannot check that.")
     agreeing = share_of(sum(bool(check.passed) for check in found), len(found), "value")
@@ -45,9 +45,9 @@ def iterations_table(report: Report) -> Table:
         losses = (report.quality("kmeans", "loss", limit)[dataset] for limit in (*limits, CONVERGED))
         gain = percent(checks.left_to_gain(report, dataset), 2)
         yield ["Ours", *(score_cell(loss, "loss") for loss in losses), gain]
-        cells = [published.table(REPORT, 1, limit).get((dataset, "kmeans")) for limit in limits]
-        if any(cells):
-            yield ["Report", *map(published.text, cells), "", ""]
+        if (dataset, "kmeans") in published.table(REPORT, 1):
+            cells = (published.table(REPORT, 1, limit)[dataset, "kmeans"] for limit in limits)
+            yield ["Report", *(cell.text() for cell in cells), "", ""]
 
     return per_dataset(
         report,
@@ -72,7 +72,7 @@ def convergence_plot(report: Report) -> Figure:
         note=f"Each replicate is measured against its own final loss. {RANGE}",
     )
     for axes, dataset in zip(figure.axes, report.names, strict=True):
-        curve(axes, runs[runs["dataset"] == dataset], "max_iter", "extra", "kmeans", name("kmeans"))
+        curve(axes, runs[runs["dataset"] == dataset], "max_iter", "extra", report.look("kmeans"))
         axes.axvline(REPORT_ITER, color="0.3", linestyle=":", label="The report's choice")
         log_scale(axes.xaxis)
         axes.set(xlabel="Limit on iterations", ylabel="Left to gain (%)")

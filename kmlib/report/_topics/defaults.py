@@ -4,14 +4,14 @@ import math
 
 import pandas as pd
 
-from .._analysis._methods import CONVERGED, PAPER_ITER
+from .._analysis._methods import CONVERGED
 from .._analysis._numbers import Estimate, excess, figures, higher, ratio, times
 from .._analysis._report import Report
 from .._render._figure import Figure
 from .._render._table import Table, marked
 from .._render._text import Text
 from ._cells import speedup_grid
-from ._marks import RANGE, speed_and_loss
+from ._marks import speed_and_loss
 from ._phrases import NOT_MEASURED, as_fast, averaging, best_and_worst, each_set, said, span, speedups
 from .timing import methods_plot
 
@@ -42,36 +42,26 @@ def headline_plot(report: Report) -> Figure:
     loss = loss_against_sklearn(report, report.names).value
     if math.isnan(speedup + loss):
         return methods_plot(report, "headline")
+    names = {_OURS: "kmlib.sklearn.KMeans, by exact replay", _OUR_REFIT: "The same, refitted each time"}
     series = {
-        _OURS: ("kmlib.sklearn.KMeans, by exact replay", _seconds(report, _OURS), _loss(report, _OURS)),
-        _OUR_REFIT: (
-            "The same, refitted for each request",
-            _seconds(report, _OUR_REFIT),
-            _loss(report, _OURS),
-        ),
-    } | {
-        method: (
-            f"{label}, ten iterations",
-            report.deletion(method),
-            report.quality(method, "loss", PAPER_ITER),
-        )
-        for method, label in report.own_methods.items()
+        report.look(method)._replace(name=name): (_seconds(report, method), _loss(report, _OURS))
+        for method, name in names.items()
     }
-    return speed_and_loss(
-        report,
-        "headline",
+    for method, label in report.own_methods.items():
+        look = report.look(method)._replace(name=f"{label}, ten iterations")
+        series[look] = report.deletion(method), report.quality(method)
+    title = (
         f"With both at their defaults, exact replay is {figures(speedup)} times as fast as refitting "
-        f"scikit-learn, and its loss is {higher(loss)}",
-        f"One fit and {report.requests}. {averaging(report)} {RANGE}",
-        series,
-        ("scikit-learn's", _seconds(report, _THEIRS), _loss(report, _THEIRS)),
+        f"scikit-learn, and its loss is {higher(loss)}"
     )
+    refit = _seconds(report, _THEIRS), _loss(report, _THEIRS)
+    return speed_and_loss(report, "headline", title, series, "scikit-learn's", refit)
 
 
 def defaults_table(report: Report) -> Table | Text:
     if _seconds(report, _OURS).isna().all(axis=None):
         return NOT_MEASURED
-    projected = report.projected(_OURS, CONVERGED) | report.projected(_THEIRS, CONVERGED)
+    projected = pd.DataFrame({one: report.projected(one, CONVERGED) for one in (_OURS, _THEIRS)})
 
     def comparison(sets: list[str]) -> list[Estimate]:
         speedup = report.speedup(_OURS, _THEIRS, sets, CONVERGED)
@@ -79,14 +69,12 @@ def defaults_table(report: Report) -> Table | Text:
 
     def compared(sets: list[str]) -> list[str]:
         *gains, loss = comparison(sets)
-        return [*(marked(times(gain.value), projected[sets].any()) for gain in gains), excess(loss.value)]
+        either = projected.loc[sets].any(axis=None)
+        return [*(marked(times(gain.value), either) for gain in gains), excess(loss.value)]
 
     def row(dataset: str) -> list[str]:
         waits = [
-            marked(
-                figures(1000 * _seconds(report, one)[dataset].mean()),
-                report.projected(one, CONVERGED)[dataset],
-            )
+            marked(figures(1000 * _seconds(report, one)[dataset].mean()), projected[one][dataset])
             for one in (_OURS, _THEIRS)
         ]
         losses = [figures(_loss(report, one)[dataset].mean(), 4) for one in (_OURS, _THEIRS)]

@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from .._analysis._methods import deletion_name
 from .._analysis._numbers import Estimate, excess, figures, percent, ratio, times
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table, marked
 from .._render._text import Text, bullets, count, listing
 from ._marks import HOLLOW, RANGE, curve
+from ._phrases import NOT_MEASURED
 
 _AXES = {
     "k": "Clusters",
@@ -26,7 +26,6 @@ _ORDERS = {  # as a label, and in a sentence
 }
 _REPLAY, _OURS, _THEIRS = "kmeans", "kmeans_refit", "sklearn_plain_refit"
 _DRAWN_AS = {_THEIRS: "sklearn_refit", _OURS: _OURS, _REPLAY: _REPLAY}
-_NOT_MEASURED = "*Replay with many clusters was not measured in this run.*"
 
 
 class _Case:
@@ -85,7 +84,7 @@ def _conditions(report: Report) -> str:
 def many_clusters_plot(report: Report) -> Figure | Text:
     """The time of one request as each condition gets harder, by replay and by the two refits."""
     if not (cases := _cases(report)):
-        return Text(_NOT_MEASURED)
+        return NOT_MEASURED
     speedups = [case.speedup(_OURS).value for case in cases]
     best, worst = times(max(speedups)), times(min(speedups))
     title = f"Replay's speed-up over our refit is at best {best}, and at worst {worst}"
@@ -96,13 +95,10 @@ def many_clusters_plot(report: Report) -> Figure | Text:
         shown = [case for case in cases if case.axis == axis]
         runs = pd.concat(case.runs.assign(place=place) for place, case in enumerate(shown))
         runs["ms"] = 1000 * runs["mean_seconds"]
-        for method, look in _DRAWN_AS.items():
-            own = runs[runs["method"] == method]
-            if axis != "order":
-                curve(axes, own, axis, "ms", look, deletion_name(look))
-                continue
-            for _, single in own.groupby("place"):  # orders lie on no scale, so no line joins them
-                curve(axes, single, "place", "ms", look, deletion_name(look))
+        for method, drawn_as in _DRAWN_AS.items():
+            own, look = runs[runs["method"] == method], report.look(drawn_as, deleting=True)
+            x, style = ("place", "none") if axis == "order" else (axis, "-")  # orders lie on no scale
+            curve(axes, own, x, "ms", look, style)
         if axis == "order":
             axes.set_xticks(range(len(shown)), [case.setting.replace(" ", "\n") for case in shown])
             axes.set_xlim(-0.5, len(shown) - 0.5)
@@ -117,7 +113,7 @@ def many_clusters_plot(report: Report) -> Figure | Text:
 
 def many_clusters_table(report: Report) -> Table | Text:
     if not (cases := _cases(report)):
-        return Text(_NOT_MEASURED)
+        return NOT_MEASURED
 
     def row(case: _Case) -> list[str]:
         seeds, requests = (case.values(_REPLAY, column).sum() for column in ("seeds_deleted", "n_timed"))
@@ -150,7 +146,7 @@ def many_clusters_table(report: Report) -> Table | Text:
 
 def many_clusters_finding(report: Report) -> Text:
     if not (cases := _cases(report)):
-        return Text(_NOT_MEASURED)
+        return NOT_MEASURED
 
     def sentence(axis: str) -> str:
         shown = [case for case in cases if case.axis == axis]

@@ -11,8 +11,9 @@ from .._analysis._numbers import figures, percent
 from .._analysis._report import Report
 from .._render._figure import Figure, literal
 from .._render._table import Table
-from .._render._text import Text, bullets, count, escape_markdown, listing
+from .._render._text import Text, bullets, escape_markdown, listing
 from ._phrases import NOT_MEASURED, busy_notice
+from .audit import audit_outcome
 from .choice import recommendation
 from .data import data_finding
 
@@ -24,19 +25,11 @@ _LONGEST_NAME = 24
 
 def own_summary_finding(report: Report) -> Text:
     audits = checks.our_audits(report)
-    exact = (
-        f"**Deletion was exact** in {count(len(audits), 'audit')}: each time, the model equalled a fresh fit "
-        "on the remaining rows, bit for bit."
-        if audits["exact"].all()
-        else (
-            f"**{(~audits['exact']).sum()} of {count(len(audits), 'audit')} failed.** A model differed from "
-            "a fresh fit, or could not be checked."
-        )
-    )
+    exact = "**Deletion was exact.** " * bool(len(audits) and audits["exact"].all())
     points = [
         data_finding(report).markdown,
         recommendation(report, report.names[0])[0],
-        exact * bool(len(audits)),
+        exact + audit_outcome(report, audits, "of our deletions"),
     ]
     return Text(busy_notice(report), bullets(filter(None, points)))
 

@@ -8,8 +8,8 @@ from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
 from .._render._table import Table, marked
 from .._render._text import Text
-from ._marks import RANGE
-from ._phrases import best_and_worst, how_many, said, span
+from ._marks import RANGE, dots
+from ._phrases import NOT_MEASURED, best_and_worst, each_set, how_many, said, span
 
 _REFIT, _LEAKY = "sklearn_pipeline_refit", "last_step_only"
 _STANDARD, _STABLE = "pipeline_standard", "pipeline_stable"
@@ -19,7 +19,6 @@ _WAYS = {
     _STANDARD: Look("kmlib with StandardScaler", SKY, "D"),
     _STABLE: Look("kmlib with StableScaler", BLUE, "o"),
 }
-_NOT_MEASURED = "*Pipelines were not measured in this run.*"
 _RECOVERY = (
     "A recovery error of 0 means that the trick finds the erased row. "
     "At 1 or more, it does no better than guessing the mean row."
@@ -39,7 +38,7 @@ def _measured(report: Report) -> list[str]:
 def _over_refit(report: Report, method: str, column: str) -> pd.Series:
     """For each data set, a method's mean as a multiple of that of scikit-learn's refit."""
     ours, theirs = _values(report, method, column), _values(report, _REFIT, column)
-    return pd.Series({dataset: ratio(ours[dataset], theirs[dataset]).value for dataset in report.names})
+    return each_set(report, lambda dataset: ratio(ours[dataset], theirs[dataset]).value)
 
 
 def _speedups(report: Report, method: str) -> pd.Series:
@@ -54,7 +53,7 @@ def _error(value: float) -> str:
 def pipelines_plot(report: Report) -> Figure | Text:
     """Each way's time beside how well the erased row can be recovered from it."""
     if not (datasets := _measured(report)):
-        return Text(_NOT_MEASURED)
+        return NOT_MEASURED
     speedups = span(report, _speedups(report, _STABLE), times)
     figure = Figure(
         "pipelines",
@@ -65,17 +64,9 @@ def pipelines_plot(report: Report) -> Figure | Text:
     )
     measures = [("amortized_seconds", 1000, "Amortized time (ms)"), ("recovery_error", 1, "Recovery error")]
     for axes, (column, unit, label) in zip(figure.axes, measures, strict=True):
-        for place, (method, look) in enumerate(_WAYS.items()):
-            values = unit * _values(report, method, column)[datasets]
-            heights = [band + 0.18 * (place - 1.5) for band in range(len(datasets))]
-            axes.hlines(heights, values.min(), values.max(), color=look.colour, linewidth=1)
-            axes.plot(values.mean(), heights, look.marker, color=look.colour, markersize=5, label=look.name)
-        names = [report.name(dataset).replace(" (", "\n(") for dataset in datasets]
-        axes.set_yticks(range(len(datasets)), names if axes is figure.axes[0] else [""] * len(names))
-        axes.set(xlabel=label, ylim=(len(datasets) - 0.5, -0.5))
-        axes.grid(axis="y", visible=False)
-        for band in range(1, len(datasets), 2):
-            axes.axhspan(band - 0.5, band + 0.5, color="0.96", zorder=0, linewidth=0)
+        ways = {look: unit * _values(report, method, column)[datasets] for method, look in _WAYS.items()}
+        dots(report, axes, {look: (values.mean(), values) for look, values in ways.items()})
+        axes.set_xlabel(label)
     log_scale(figure.axes[0].xaxis, most_ticks=5)
     errors = figure.axes[1]
     errors.set_xscale("symlog", linthresh=1)
@@ -88,19 +79,18 @@ def pipelines_plot(report: Report) -> Figure | Text:
 
 def pipelines_table(report: Report) -> Table | Text:
     if not (datasets := _measured(report)):
-        return Text(_NOT_MEASURED)
+        return NOT_MEASURED
 
     def row(dataset: str, method: str) -> list[str]:
         def of(column: str, way: str = method) -> pd.Series:
             return _values(report, way, column)[dataset]
 
         projected = of("projected").sum() > 0
-        speedup = ratio(of("amortized_seconds", _REFIT), of("amortized_seconds"))
         return [
             report.label(dataset),
             _WAYS[method].name,
             marked(figures(1000 * of("amortized_seconds").mean()), projected),
-            marked(times(speedup.value), projected or of("projected", _REFIT).sum() > 0),
+            marked(times(_speedups(report, method)[dataset]), projected or of("projected", _REFIT).sum() > 0),
             percent((of("refits") / (of("unchanged") + of("updated") + of("refits"))).mean()),
             figures(of("loss").mean(), 4),
             _error(of("recovery_error").mean()),
@@ -122,7 +112,7 @@ def pipelines_table(report: Report) -> Table | Text:
 
 def pipelines_finding(report: Report) -> Text:
     if not _measured(report):
-        return Text(_NOT_MEASURED)
+        return NOT_MEASURED
 
     def errors(method: str) -> pd.Series:
         return _values(report, method, "recovery_error").mean().dropna()

@@ -38,8 +38,8 @@ def loss_ratios_plot(report: Report) -> Figure:
         note="Our bars span the replicates. The paper's bars reach one standard deviation each way.",
     )
     (axes,) = figure.axes
-    offsets = dots(report, axes, losses, [report.look(method).name for method in methods])
-    for check in checks.binding(checks.loss_ratios(report)):
+    offsets = dots(report, axes, {report.look(method): loss for method, loss in losses.items()})
+    for check in checks.binding(report, checks.loss_ratios(report)):
         band = report.names.index(check.dataset) + offsets[methods.index(check.method)] + 0.28 / len(methods)
         mean, sd = 100 * (check.printed.mean - 1), 100 * check.printed.sd
         label = "The paper's value for the mark above"
@@ -52,7 +52,7 @@ def loss_ratios_plot(report: Report) -> Figure:
 
 def loss_ratio_check_finding(report: Report, method: str) -> Text:
     """Whether a method's loss ratios agree with the paper's, and what explains those that do not."""
-    found = checks.binding(checks.loss_ratios(report, (method,)))
+    found = checks.binding(report, checks.loss_ratios(report, (method,)))
     ours = best_and_worst(report, each_set(report, lambda dataset: report.loss_ratio(method, dataset).value))
     agreeing = share_of(sum(bool(check.passed) for check in found), len(found), "full-size data set")
     summary = said(
@@ -75,7 +75,7 @@ def _explain(report: Report, check: checks.Check) -> str:
     settings = checks.sweep(report, parameter, check.dataset)
     unweighted = settings[~settings["weight_leaves"]]
     if len(unweighted):
-        matching = unweighted.loc[unweighted["loss"].between(check.low, check.high), "value"]
+        matching = unweighted.loc[unweighted["loss"].between(*check.accepted), "value"]
         reached = (
             f"enters the accepted range at {listing(setting(parameter, value) for value in matching)}"
             if len(matching)
@@ -134,9 +134,9 @@ def quality_after_plot(report: Report) -> Figure:
         runs = report.runs("quality_after", dataset=dataset)
         counts = np.unique(runs["n_deletions"])
         for shift, method in enumerate(methods, start=-1):
-            own, look = runs[runs["method"] == method], report.look(method)
+            own = runs[runs["method"] == method]
             places = np.searchsorted(counts, own["n_deletions"]) + 0.07 * shift
-            curve(axes, own.assign(place=places), "place", "loss", method, look.name, look)
+            curve(axes, own.assign(place=places), "place", "loss", report.look(method))
         axes.set_xticks(range(len(counts)), [figures(number, 1) for number in counts])
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.set(xlabel="Requests so far", ylabel="Loss")

@@ -1,7 +1,6 @@
 """Cost against the numbers of rows, columns and clusters."""
 
 from .._analysis import _checks as checks
-from .._analysis._methods import deletion_name
 from .._analysis._numbers import figures
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
@@ -31,14 +30,8 @@ def scaling_plot(report: Report) -> Figure:
     panels = [(column, axis) for column in costs for axis in dimensions]
     for axes, (column, axis) in zip(figure.axes, panels, strict=True):
         for method, runs in report.runs("scaling", axis=axis).groupby("method", sort=False):
-            curve(
-                axes,
-                runs.assign(ms=1000 * runs[column], projected=False),
-                "value",
-                "ms",
-                method,
-                deletion_name(method),
-            )
+            timed = runs.assign(ms=1000 * runs[column], projected=False)
+            curve(axes, timed, "value", "ms", report.look(str(method), deleting=True))
         log_scale(axes.xaxis, most_ticks=3 if axis == "n_rows" else 5)
         log_scale(axes.yaxis)
         axes.set(xlabel=dimensions[axis], ylabel=costs[column] if axis == "n_rows" else "")

@@ -24,17 +24,15 @@ def slips_finding(report: Report) -> Text:
     fall = report.quality("kmeans", "loss", 5) - report.quality("kmeans", "loss", REPORT_ITER)
     repeated = published.table(REPORT, 8)["celltype", "dckmeans"].printed_mean
     at_five, at_twenty = (published.table(REPORT, 1, limit)["mnist", "kmeans"].mean for limit in (5, 20))
-    chance = listing(
-        published.table(REPORT, 9)[dataset, "bisecting"].printed_mean for dataset in checks.BISECTING_SETS
-    )
+    chance = listing(printed for _, printed, _ in checks.bisecting(report))
     botnet = [published.table(*table)["botnet", "kmeans"].mean for table in ((REPORT, 2), (PAPER, 4))]
     speedups = np.concatenate(
         [published.paper_speedups(list(published.PAPER_ROWS), method) for method in VARIANTS]
     )
     corrected = [
-        f"{fixed(check.ours.value)} on {report.name(check.dataset)}"
-        for check in checks.bisecting(report)
-        if math.isfinite(check.ours.value)
+        f"{fixed(nmi)} on {report.name(dataset)}"
+        for dataset, _, nmi in checks.bisecting(report)
+        if math.isfinite(nmi)
     ]
     in_report = [
         f"In its Table 8, DC's NMI repeats that of k-means. On Celltype it prints {repeated}."
@@ -57,8 +55,8 @@ def slips_finding(report: Report) -> Text:
     in_paper = [
         f'Its speed-up of "over 100 times" is the arithmetic mean of {len(speedups)} speed-ups, '
         f"{times(speedups.mean())}. Their geometric mean is {times(geometric_mean(speedups))}, and only "
-        f"{spelled(np.sum(speedups > 100))} exceed 100. They are measured against a k-means that, in the "
-        "authors' code, loops over rows in Python.",
+        f"{spelled(int(np.sum(speedups > 100)))} exceed 100. They are measured against a k-means that, in "
+        "the authors' code, loops over rows in Python.",
         "Deleting a row p from a cluster of s rows moves its centre c by (c − p) / (s − 1), where the paper "
         "has −p / s.",
         "Q keeps its model if a deletion changes nothing, and otherwise refits. If that refit draws new "

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from .._analysis import _checks as checks
 from .._analysis._methods import BLUE, METHODS, Look, name
@@ -14,7 +13,7 @@ from .._render._figure import Figure, log_scale
 from .._render._table import Table, marked
 from .._render._text import Text, count, listing
 from ._cells import per_dataset
-from ._marks import HOLLOW, RANGE, panel_titles
+from ._marks import HOLLOW, RANGE, line, panel_titles
 from ._phrases import NOT_MEASURED, best_and_worst, how_many, said, span
 
 _WEIGHTED = Look("DC with weighted leaves", "#4B2991", "D")
@@ -51,9 +50,9 @@ def sweep_plot(report: Report, parameter: str) -> Figure:
     """Loss and amortized time as `epsilon`, `gamma` or `n_leaves` changes, in one row for each data set."""
     method = "dckmeans" if parameter == "n_leaves" else "qkmeans"
     subject = "number of leaves" if parameter == "n_leaves" else parameter
-    ends = [(plain.iloc[0], plain.iloc[-1]) for plain in _unweighted(report, parameter).values()]
-    worse = pd.Series([last["lowest"] > first["highest"] for first, last in ends])
-    faster = pd.Series([last["slowest"] < first["fastest"] for first, last in ends])
+    extremes = [(plain.iloc[0], plain.iloc[-1]) for plain in _unweighted(report, parameter).values()]
+    worse = pd.Series([last["lowest"] > first["highest"] for first, last in extremes])
+    faster = pd.Series([last["slowest"] < first["fastest"] for first, last in extremes])
     figure = Figure(
         f"sweep_{parameter}",
         f"For {name(method)}, the largest {subject} is clearly faster than the smallest on "
@@ -70,8 +69,8 @@ def sweep_plot(report: Report, parameter: str) -> Figure:
         looks = {False: METHODS[method], True: _WEIGHTED}
         for weighted, group in points.groupby("weight_leaves"):
             look, places = looks[bool(weighted)], group["place"] + 0.08 * bool(weighted)
-            _line(loss, places, 100 * (group[["loss", "lowest", "highest"]] - 1), look, False)
-            _line(time, places, 1000 * group[["seconds", "fastest", "slowest"]], look, group["projected"])
+            line(loss, places, 100 * (group[["loss", "lowest", "highest"]] - 1), look, False)
+            line(time, places, 1000 * group[["seconds", "fastest", "slowest"]], look, group["projected"])
         for axes, levels in ((loss, 100 * (replay["loss"] - 1)), (time, 1000 * replay["seconds"])):
             for level in levels:
                 ends = [-0.3, len(values) - 0.7]
@@ -85,17 +84,6 @@ def sweep_plot(report: Report, parameter: str) -> Figure:
         time.set_ylabel("Time (ms)")
     figure.legend(4)
     return report.keep(figure)
-
-
-def _line(axes: Axes, places: pd.Series, values: pd.DataFrame, look: Look, hollow: pd.Series | bool) -> None:
-    """`values` holds the mean, the lowest and the highest at each place."""
-    mean, low, high = values.replace(np.inf, np.nan).to_numpy(dtype=float).T
-    axes.errorbar(
-        places, mean, np.abs([mean - low, high - mean]), color=look.colour, linewidth=1.2, elinewidth=0.8
-    )
-    fill = np.where(np.broadcast_to(hollow, mean.shape), "white", look.colour)
-    axes.scatter(places, mean, 24, fill, marker=look.marker, edgecolors=look.colour, zorder=3)
-    axes.plot([], [], color=look.colour, marker=look.marker, label=look.name)
 
 
 def _unweighted(report: Report, parameter: str) -> dict[str, pd.DataFrame]:

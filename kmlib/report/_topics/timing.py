@@ -31,17 +31,13 @@ def _loss(report: Report, method: str) -> pd.DataFrame:
 def methods_plot(report: Report, name: str = "methods") -> Figure:
     """Speed and loss of each way to delete, against our own refit."""
     series = {
-        one: (_title(report, one), report.deletion(one), _loss(report, one)) for one in _deleters(report)
+        report.look(one, deleting=True): (report.deletion(one), _loss(report, one))
+        for one in _deleters(report)
     }
-    return speed_and_loss(
-        report,
-        name,
-        f"At ten iterations, exact replay is {as_fast(report, 'kmeans', 'kmeans_refit')} refitting with the "
-        "same code",
-        f"One fit and {report.requests}. {averaging(report)} {RANGE}",
-        series,
-        ("our", report.deletion("kmeans_refit"), _loss(report, "kmeans")),
-    )
+    gain = as_fast(report, "kmeans", "kmeans_refit")
+    title = f"At ten iterations, exact replay is {gain} refitting with the same code"
+    refit = report.deletion("kmeans_refit"), _loss(report, "kmeans")
+    return speed_and_loss(report, name, title, series, "our", refit)
 
 
 def trajectory_plot(report: Report) -> Figure:
@@ -60,7 +56,7 @@ def trajectory_plot(report: Report) -> Figure:
         for method in (*STREAMED, *report.own_methods):
             runs = report.runs("trajectory", dataset=dataset, method=method)
             runs, look = runs.assign(ms=1000 * runs["amortized_seconds"]), report.look(method, deleting=True)
-            curve(axes, runs, "n_deletions", "ms", method, look.name, look)
+            curve(axes, runs, "n_deletions", "ms", look, "--" if method.endswith("_paper") else "-")
         log_scale(axes.xaxis)
         log_scale(axes.yaxis)
         axes.set(xlabel="Requests so far", ylabel="Amortized time (ms)")
