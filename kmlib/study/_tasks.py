@@ -3,10 +3,9 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from time import process_time
-from typing import Any
 
 import joblib
 import numba
@@ -95,7 +94,7 @@ def run_all(tasks: list[Task], jobs: int, scheduler: str | None, keep: Callable[
     """Hand each run to `keep` as it ends. No timed run starts before the last untimed one has ended."""
     untimed = [joblib.delayed(execute)(task, code_hash()) for task in tasks if not task.timed]
     if untimed:
-        with _backend(jobs, scheduler):
+        with joblib.parallel_config(n_jobs=jobs) if scheduler is None else _on_dask(scheduler):
             for finished in joblib.Parallel(batch_size=1, return_as="generator_unordered")(untimed):
                 keep(finished)
     with threadpool_limits(numba.get_num_threads()):  # scikit-learn and BLAS get as many threads as we do
@@ -105,23 +104,7 @@ def run_all(tasks: list[Task], jobs: int, scheduler: str | None, keep: Callable[
 
 
 @contextmanager
-def _backend(jobs: int, scheduler: str | None) -> Iterator[None]:
-    with ExitStack() as stack:
-        if scheduler is None:
-            stack.enter_context(joblib.parallel_config(n_jobs=jobs))
-        else:
-            client = stack.enter_context(_connect(scheduler))
-            try:
-                client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-            except TimeoutError:
-                raise OSError(
-                    f"The Dask scheduler at {scheduler} has no workers. Start one with `dask worker`."
-                ) from None
-            stack.enter_context(joblib.parallel_config("dask", n_jobs=-1, client=client))
-        yield
-
-
-def _connect(scheduler: str) -> Any:
+def _on_dask(scheduler: str) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError as error:
@@ -129,8 +112,17 @@ def _connect(scheduler: str) -> Any:
             "A scheduler needs Dask. Install it with: pip install 'dask[distributed]'"
         ) from error
     try:
-        return Client(scheduler, timeout=_CONNECT_SECONDS)
+        client = Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise OSError(
             f"No Dask scheduler answers at {scheduler}. Check the address, as tcp://HOST:PORT."
         ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+        except TimeoutError:
+            raise OSError(
+                f"The Dask scheduler at {scheduler} has no workers. Start one with `dask worker`."
+            ) from None
+        with joblib.parallel_config("dask", n_jobs=-1, client=client):
+            yield

@@ -28,7 +28,8 @@ class Workload(Dataset):
     @classmethod
     def of(cls, dataset: Dataset, dtype: str = "float32", **fields: Any) -> "Workload":
         ids = np.arange(len(dataset.X)) if dataset.ids is None else dataset.ids
-        return cls(**vars(dataset) | {"X": dataset.X.astype(dtype, copy=False), "ids": ids} | fields)
+        fields |= {"X": dataset.X.astype(dtype, copy=False), "ids": ids}
+        return cls(**vars(dataset) | fields)
 
     @property
     def key(self) -> tuple[str, str, int]:
