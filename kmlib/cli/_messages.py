@@ -28,6 +28,10 @@ def counted(n: int, one: str, many: str = "") -> str:
     return f"{n:,} {one if n == 1 else many or one + 's'}"
 
 
+def saved(n_rows: int, path: str, digest: str) -> str:
+    return f"Saved {counted(n_rows, 'row')} in {path}.\nSHA-256: {digest}"
+
+
 def some(ids: Sequence[str], limit: int = 10) -> str:
     more = f" and {len(ids) - limit:,} more" if len(ids) > limit else ""
     return ", ".join(map(repr, ids[:limit])) + more

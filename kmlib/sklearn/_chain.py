@@ -91,6 +91,10 @@ class Chain:
                 self.transformers.append(step)
         return X
 
+    def fit(self) -> "Chain":
+        self.fit_last(self.fit_transformers())
+        return self
+
     def fit_last(self, X: Any, rows: np.ndarray | None = None) -> None:
         """Fit the last step to X, which the transformers made of these rows of the store, or of all."""
         rows = self.store.members() if rows is None else rows

@@ -13,7 +13,7 @@ from ..cluster._storage._stored import Arrays, prefixed, restore, unprefixed
 from ._chain import Chain
 from ._recipe import Recipe
 from ._stable_chain import StableChain, chain_for
-from ._step_format import check_class, decode, encode, output_of, set_output
+from ._step_format import class_name, decode, encode, output_of, set_output
 from ._store import Store
 from ._table import Table
 from ._table_format import decode_table, encode_table
@@ -23,7 +23,7 @@ _INSTEAD = "Pickle the pipeline instead; a pickle forgets just as well, but runs
 
 def _encode_last(last: Deletable) -> tuple[dict[str, Any], Arrays]:
     """Its parameters and its result. Its rows follow from the raw ones."""
-    check_class(last)
+    class_name(type(last))  # refuses a subclass
     header, arrays = last._snapshot()
     encode(list(header["params"].values()))
     return header, {name: array for name, array in arrays.items() if name not in ("X", "ids", "weights")}

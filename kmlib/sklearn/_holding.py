@@ -8,15 +8,7 @@ from typing import Any
 from ..cluster._state import _STATES
 from ._chain import Chain, Plan, Request
 from ._mirrors import Mirror, branches, leaves
-from ._recipe import Recipe
 from ._stable_chain import chain_for
-from ._table import Table
-
-
-def fitted_chain(recipe: Recipe, table: Table) -> Chain:
-    chain = chain_for(recipe, table)
-    chain.fit_last(chain.fit_transformers())
-    return chain
 
 
 class Holding:
@@ -56,7 +48,7 @@ class Holding:
     def _refit(self) -> None:
         """The raw rows are always those from before a request or from after it, so all else is made anew."""
         with warnings.catch_warnings(action="ignore"):
-            self.chain = fitted_chain(self.chain.recipe, self.chain.store.remaining())
+            self.chain = chain_for(self.chain.recipe, self.chain.store.remaining()).fit()
         self.show(everything=True)
 
     def change(self, request: Request) -> Any:

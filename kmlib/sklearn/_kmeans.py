@@ -133,8 +133,7 @@ class KMeans(Centroids):
         self, X: Any, y: Any = None, sample_weight: Any = None, *, ids: Any = None
     ) -> np.ndarray:
         """Fit, and return the distance from each row to each centre."""
-        self.fit(X, y, sample_weight, ids=ids)
-        return self.transform(self._resolve_ids(X, ids, reset=True)[0])
+        return super().fit_transform(X, y, ids=ids, sample_weight=sample_weight)
 
     def _resolve_ids(self, table: Any, ids: Any, reset: bool) -> tuple[Any, Any, str]:
         if ids is not None or not reset:

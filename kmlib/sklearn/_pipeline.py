@@ -22,10 +22,10 @@ from ._arguments import by_step, ids_for_fit, split_params
 from ._chain import Chain
 from ._chain_format import decode_chain, encode_chain, pickled_chain, unpickled_chain
 from ._forgetting import Forgetting
-from ._holding import Holding, fitted_chain
+from ._holding import Holding
 from ._mirrors import branches, leaves
 from ._recipe import Recipe, frozen, has_code
-from ._stable_chain import has_stable_steps
+from ._stable_chain import chain_for, has_stable_steps
 from ._table import as_rows, read_table
 
 _KEEPS_ITS_FIT = (
@@ -46,7 +46,8 @@ def _in_turn(name: str, takes_raw_rows: bool = True) -> Any:
     def method(self: "Pipeline", X: Any, *args: Any, **kwargs: Any) -> Any:
         reading = vars(self).get("_reading")
         with self._turn():
-            self._settle()
+            if "_state" in vars(self) and self._has_fitted_steps() and self._state.chain.settle():
+                self._state.show(everything=True)  # the inherited method reads the steps that the caller sees
             return inherited(self, reading.of(X) if reading and takes_raw_rows else X, *args, **kwargs)
 
     return available_if(_inherits(name))(method)
@@ -141,7 +142,7 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         recipe = Recipe(steps, constants, ids is not None, column)
         ids = np.arange(n_rows) if ids is None else ids
         table = read_table(X, ids, extras, keep_dtypes=has_code(steps[:-1]), numeric=has_stable_steps(recipe))
-        return fitted_chain(recipe, table)
+        return chain_for(recipe, table).fit()
 
     def _hold(self, chain: Chain) -> None:
         state = Holding(chain)
@@ -156,12 +157,6 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
     def _turn(self) -> Any:
         state = vars(self).get("_state")
         return nullcontext() if state is None else state.lock
-
-    def _settle(self) -> None:
-        """Bring the steps that the caller sees up to date."""
-        with self._turn():
-            if "_state" in vars(self) and self._has_fitted_steps() and self._state.chain.settle():
-                self._state.show(everything=True)
 
     @available_if(_inherits("fit_predict"))
     def fit_predict(self, X: Any, y: Any = None, *, ids: Any = None, **params: Any) -> np.ndarray:

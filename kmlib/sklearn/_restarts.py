@@ -32,12 +32,6 @@ def as_centres(values: Any, n_clusters: int, X: np.ndarray, name: str) -> np.nda
     return centres
 
 
-def _count_runs(init: Any, n_init: int | str) -> int:
-    if isinstance(init, np.ndarray):
-        return 1
-    return int(n_init) if n_init != "auto" else 1 if init == "k-means++" else 10
-
-
 def _called_starts(points: Points, init: Callable, k: int, seed: int, n_runs: int) -> list[np.ndarray]:
     """A function sees the rows in the order of their keys, which does not depend on how they arrived."""
     members = points.members()
@@ -53,7 +47,8 @@ class Restarts(ReplayFit):
     def __init__(self, points: Points, params: dict[str, Any]) -> None:
         init, k, seed = params["init"], params["n_clusters"], params["random_state"]
         self._relative_tol, self._variance = params["tol"], MeanVariance(points) if params["tol"] else None
-        n_runs, members = _count_runs(init, params["n_init"]), points.members()
+        n_init, members = 1 if isinstance(init, np.ndarray) else params["n_init"], points.members()
+        n_runs = n_init if n_init != "auto" else 1 if init == "k-means++" else 10
         rule = Rule(params["max_iter"], self._tol(), seed=seed, relocate=True, scored=n_runs > 1)
         self._starts = (lambda: _called_starts(points, init, k, seed, n_runs)) if callable(init) else None
         self.runs: list[Run]

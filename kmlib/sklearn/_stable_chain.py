@@ -40,15 +40,10 @@ def has_stable_steps(recipe: Recipe) -> bool:
     return ours and [type(step) for step in steps] in ([], [StableScaler]) and not recipe.params
 
 
-def _is_plain(recipe: Recipe, table: Table) -> bool:
-    """Whether the rows are numbers, with at most the last step's weights."""
-    weighted = table.extras.keys() <= {recipe.last_weights}
-    return weighted and table.form in ("frame", "array") and not table.others
-
-
 def chain_for(recipe: Recipe, table: Table) -> Chain:
     """An unfitted chain of the fastest kind that suits these steps and rows."""
-    if has_stable_steps(recipe) and _is_plain(recipe, table):
+    numbers_only = table.form in ("frame", "array") and not table.others
+    if has_stable_steps(recipe) and numbers_only and table.extras.keys() <= {recipe.last_weights}:
         gaps = np.isnan(table.values).sum(axis=0) if np.isnan(table.values.min()) else None
         imputes = any(type(step) is SimpleImputer for step in recipe.transformers)
         if gaps is None or (imputes and gaps.max() < len(table.ids)):  # an imputer drops an empty column

@@ -4,7 +4,6 @@ import importlib
 import inspect
 import json
 import math
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -50,19 +49,12 @@ def _imported(name: str) -> type:
     return getattr(importlib.import_module(module), attribute)
 
 
-@cache
-def _public_name(kind: type) -> str | None:
-    candidates = (name for name in _CLASSES if name.endswith(f".{kind.__name__}"))
-    return next((name for name in candidates if _imported(name) is kind), None)
-
-
-def check_class(step: Any) -> str:
-    """The name under which a file knows this step's class."""
-    kind: Any = type(step)
-    name = _public_name(kind)
-    if name is None:
-        raise ValueError(f"{kind.__name__} is not among the classes that a file may name")
-    return name
+def class_name(kind: type) -> str:
+    """The name under which a file knows a step's class."""
+    for name in _CLASSES:
+        if name.endswith(f".{kind.__name__}") and _imported(name) is kind:
+            return name
+    raise ValueError(f"{kind.__name__} is not among the classes that a file may name")
 
 
 def _check_params(params: dict[str, Any]) -> None:
@@ -87,7 +79,7 @@ def set_output(step: Any, output: Any) -> None:
 
 
 def _encode_step(step: Any) -> dict[str, Any]:
-    kind, defaults = check_class(step), inspect.signature(type(step)).parameters
+    kind, defaults = class_name(type(step)), inspect.signature(type(step)).parameters
     params = {}
     for name, value in step.get_params(deep=False).items():
         default = defaults[name].default

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool
 from scipy import sparse
 
 from ._columns import as_declared, as_series, canonical, stacked, with_used_categories
@@ -149,9 +150,7 @@ def read_table(
 
 def _as_numbers(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "O":
-        return column.astype(object).map(
-            lambda item: int(item) if isinstance(item, (bool, np.bool_)) else item
-        )
+        return column.astype(object).map(lambda cell: int(cell) if is_bool(cell) else cell)
     return column.astype("Float64") if column.dtype.kind == "b" else column
 
 

@@ -92,10 +92,8 @@ def decode_table(entry: dict[str, Any], arrays: Arrays) -> Table:
         raise ValueError("its column names do not match its rows")
     if form in ("series", "list") and n_columns != 1:
         raise ValueError("its rows are not a single column")
-    others = {}
-    for j in range(n_columns):
-        if str(j) in entry["others"]:
-            others[j] = _decode_column(entry["others"][str(j)], f"column.{j}", arrays, n_rows)
+    places = (j for j in range(n_columns) if str(j) in entry["others"])
+    others = {j: _decode_column(entry["others"][str(j)], f"column.{j}", arrays, n_rows) for j in places}
     if len(others) != len(entry["others"]) or any(held.dtype == np.float64 for held in others.values()):
         raise ValueError("its columns do not match its rows")
     extras = {name: as_weights(array, n_rows) for name, array in unprefixed("rows.", arrays).items()}

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._files import write_atomically
 from ...cluster._storage._load import editing
-from .._messages import counted, reason, some, stage
+from .._messages import counted, reason, saved, some, stage
 from ._outputs import output_path
 from ._people import People
 from ._recipe import fit_options
@@ -22,20 +22,18 @@ def run(arguments: argparse.Namespace) -> None:
         found, n_unknown = _find(People(model), arguments)
         stage(f"Erasing {counted(len(found), 'id')}")
         n_rows = model.delete(found).n_rows
-        counts = {
-            "ids_requested": len(found) + n_unknown,
-            "ids_erased": len(found),
-            "ids_not_found": n_unknown,
-            "rows_erased": n_rows,
-            "rows_remaining": len(model.ids_),
-        }
-        options, digest = fit_options(model), opened.save()
+        n_left, options = len(model.ids_), fit_options(model)
+        digest = opened.save()
         if receipt_file:
             receipt = {
                 "time": datetime.now(UTC).isoformat(timespec="seconds"),
                 "kmlib_version": version("kmlib"),
                 "reference": arguments.reference,
-                **counts,
+                "ids_requested": len(found) + n_unknown,
+                "ids_erased": len(found),
+                "ids_not_found": n_unknown,
+                "rows_erased": n_rows,
+                "rows_remaining": n_left,
                 "sha256_before": opened.sha256,
                 "sha256_after": digest,
                 "fit_options": options,
@@ -43,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
             _write(receipt, receipt_file)
     skipped = f" The model lacked {counted(n_unknown, 'other id')}." if n_unknown else ""
     print(f"Erased {counted(len(found), 'id')} ({counted(n_rows, 'row')}).{skipped}")
-    print(f"Saved {counted(counts['rows_remaining'], 'row')} in {arguments.model}.\nSHA-256: {digest}")
+    print(saved(n_left, arguments.model, digest))
 
 
 def _find(people: People, arguments: argparse.Namespace) -> tuple[list[int | str], int]:

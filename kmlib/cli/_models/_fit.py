@@ -12,7 +12,7 @@ from ...cluster._storage._lock import locked
 from ...cluster._storage._save import save
 from ...datasets._table import in_order_of_ids, read_records
 from ...sklearn import Pipeline
-from .._messages import counted, stage
+from .._messages import counted, saved, stage
 from ._outputs import output_path
 from ._people import People
 from ._recipe import build, fit_rows
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(_clusters(model))
     if added:
         print(f"The replaced model lacked {counted(len(added), 'id')}. Any that it had erased are back.")
-    print(f"Saved {counted(len(rows), 'row')} in {arguments.out}.\nSHA-256: {digest}")
+    print(saved(len(rows), arguments.out, digest))
 
 
 def _version(file: Path) -> tuple[int, ...] | None:

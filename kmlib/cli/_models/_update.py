@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...cluster._storage._load import editing
 from ...datasets._table import NoRows, in_order_of_ids
-from .._messages import counted, stage
+from .._messages import counted, saved, stage
 from ._people import People
 from ._recipe import fit_rows, missing_rule
 
@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     removed = f" Removed {counted(len(dropped), 'id')} whose new rows have gaps." if dropped else ""
     done = f"Added {counted(len(new), 'id')}, and replaced the rows of {len(stored) - len(new):,}.{removed}"
     print(*records.notes, done, sep="\n")
-    print(f"Saved {counted(len(model.ids_), 'row')} in {arguments.model}.\nSHA-256: {digest}")
+    print(saved(len(model.ids_), arguments.model, digest))
 
 
 def _apply(model: Any, people: People, new: pd.DataFrame, dropped: list[str]) -> None:

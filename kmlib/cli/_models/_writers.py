@@ -27,10 +27,6 @@ def _csv(table: pd.DataFrame) -> bytes:
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents
 
 
-def _parquet(table: pd.DataFrame) -> bytes:
-    return table.to_parquet(index=False)
-
-
 def _xlsx(table: pd.DataFrame) -> bytes:
     from openpyxl import Workbook  # slow to import, and needed only here
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, WriteOnlyCell
@@ -54,4 +50,4 @@ def _xlsx(table: pd.DataFrame) -> bytes:
     return file.getvalue()
 
 
-WRITERS = {".csv": _csv, ".parquet": _parquet, ".xlsx": _xlsx}
+WRITERS = {".csv": _csv, ".parquet": lambda table: table.to_parquet(index=False), ".xlsx": _xlsx}
