@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from kmlib.report._analysis import _published as published
-from kmlib.report._analysis._numbers import difference, estimate, excess, figures, mean_sd, ratio
+from kmlib.report._analysis._numbers import difference, estimate, excess, figures, higher, mean_sd, ratio
 
 SAMPLE = pd.Series([1.0, 2.5, 1.7, 4.0, 3.1])
 
@@ -50,6 +50,10 @@ def test_spreads_and_percentages():
     assert mean_sd(pd.Series([39.0, 40.0]), 4) == "39.50 ± 0.71"
     assert mean_sd(pd.Series([0.25])) == "0.250"
     assert [excess(1.439), excess(0.99999), excess(0.9)] == ["+43.9%", "+0.0%", "-10.0%"]
+    assert [higher(0.9, "ours"), higher(0.9999, "ours")] == [
+        "10.0% lower than ours",
+        "about the same as ours",
+    ]
 
 
 def test_published_cells_keep_their_printed_digits():

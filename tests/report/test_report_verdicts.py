@@ -145,7 +145,7 @@ def test_quality_is_judged_at_its_worst_point_and_not_at_the_end(study):
     )
     holds = verdict(study, "lasting")
     assert holds.outcome == "partly reproduced"
-    assert "11.5% higher after 100 requests (0.0% higher at" in holds.evidence
+    assert "11.5% higher after 100 requests (about the same at" in holds.evidence
     assert "chance" not in holds.evidence
     study.change("quality_after", "n_deletions == 10 and dataset == 'mnist' and seed == 0", "loss", by(1.3))
     assert "may be chance" in verdict(study, "lasting").evidence

@@ -51,11 +51,13 @@ def excess(ratio: float) -> str:
     return f"{ratio - 1:+z,.1%}" if math.isfinite(ratio) else MISSING
 
 
-def higher(ratio: float) -> str:
-    """The same for a sentence: "3.0% higher" or "3.0% lower"."""
+def higher(ratio: float, than: str = "") -> str:
+    """The same for a sentence: "3.0% higher", "3.0% lower" or "about the same", `than` something if given."""
     if not math.isfinite(ratio):
         return MISSING
-    return f"{percent(abs(ratio - 1))} {'lower' if excess(ratio).startswith('-') else 'higher'}"
+    if excess(ratio) == excess(1):
+        return "about the same" + f" as {than}" * bool(than)
+    return f"{percent(abs(ratio - 1))} {'lower' if ratio < 1 else 'higher'}" + f" than {than}" * bool(than)
 
 
 def milliseconds(seconds: float) -> str:

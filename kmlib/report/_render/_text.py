@@ -47,6 +47,8 @@ def share_of(part: int, whole: int, noun: str) -> str:
     """As in "all four data sets", "one of the four data sets" or "none of the four data sets"."""
     if whole == 1:
         return f"the one {noun}" if part else f"no {noun}"
+    if whole == 2 and part != 1:
+        return f"both {noun}s" if part else f"neither {noun}"
     if part == whole:
-        return f"both {noun}s" if whole == 2 else f"all {spelled(whole)} {noun}s"
+        return f"all {spelled(whole)} {noun}s"
     return f"{spelled(part)} of the {spelled(whole)} {noun}s"

@@ -37,11 +37,7 @@ def span(report: Report, values: pd.Series, style: Style, phrase: str = "between
 
 def best_and_worst(report: Report, ratios: pd.Series) -> str:
     """The range of a ratio of two losses, as in "at best 1.0% lower on A, and at worst 2.0% higher on B"."""
-
-    def change(ratio: float) -> str:
-        return "about the same" if higher(ratio) == higher(1) else higher(ratio)
-
-    return span(report, ratios, change, "at best {}, and at worst {}")
+    return span(report, ratios, higher, "at best {}, and at worst {}")
 
 
 def how_many(holds: pd.Series) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from .._analysis import _checks as checks
 from .._analysis import _published as published
 from .._analysis._methods import AS_PUBLISHED, BASELINES, METRICS, REPORT_ITER, RIVALS, name
-from .._analysis._numbers import difference, figures, fixed
+from .._analysis._numbers import FEWEST_FOR_INTERVAL, difference, figures, fixed
 from .._analysis._published import REPORT
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
@@ -113,7 +113,8 @@ def _match_with_classes(report: Report, method: str) -> str:
         for how, sets in groups.items()
         if sets
     ]
-    return f"By the NMI, it matches the true classes {'. It matches them '.join(parts)}." * bool(parts)
+    few = " With so few replicates, this is only a hint." * (report.profile.replicates < FEWEST_FOR_INTERVAL)
+    return f"By the NMI, it matches the true classes {'. It matches them '.join(parts)}.{few}" * bool(parts)
 
 
 def bisecting_check_finding(report: Report) -> Text:

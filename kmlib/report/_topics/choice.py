@@ -52,7 +52,7 @@ def _named(option: advice.Option) -> str:
 def _cost(option: advice.Option) -> str:
     return (
         f"It takes {milliseconds(option.seconds.value)} a request{' (projected)' * option.projected}, and "
-        f"its loss is {higher(option.loss_ratio.value)} than that of k-means run to convergence."
+        f"its loss is {higher(option.loss_ratio.value, 'that of k-means run to convergence')}."
     )
 
 
@@ -69,7 +69,8 @@ def recommendation(report: Report, dataset: str) -> list[str]:
         sentences.append(
             f"Refitting scikit-learn at its defaults takes {milliseconds(refit)}"
             + " (projected)" * bool(report.projected("sklearn_refit", CONVERGED)[dataset])
-            + (f", with a loss {higher(loss)} by the same measure." if math.isfinite(loss) else ".")
+            + "."
+            + f" Its loss is {higher(loss, 'that of our converged k-means')}." * math.isfinite(loss)
         )
     if best is ranked[0]:
         sentences.append("No other exact method is faster on average.")

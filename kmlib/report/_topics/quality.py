@@ -125,8 +125,8 @@ def quality_after_plot(report: Report) -> Figure:
     if worst := max((rise for rise in rises if math.isfinite(rise[0])), default=None):
         rise, after, who, where = worst
         title = (
-            f"At worst, the mean loss is {higher(rise)} than before any deletion: for {who} on {where}, "
-            f"after {count(after, 'request')}"
+            f"At worst, the mean loss is {higher(rise, 'before any deletion')}: for {who} on "
+            f"{where}, after {count(after, 'request')}"
         )
     note = f"Loss on the remaining rows, at ten iterations, over {report.requests}. {RANGE}"
     figure = Figure("quality_after", title, panel_titles(report), note=note)

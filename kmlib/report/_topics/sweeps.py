@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._analysis import _checks as checks
-from .._analysis._methods import BLUE, METHODS, Look, name
+from .._analysis._methods import BLUE, METHODS, SHORT, Look
 from .._analysis._numbers import excess, figures, percent, setting
 from .._analysis._report import Report
 from .._render._figure import Figure, log_scale
@@ -17,7 +17,7 @@ from ._marks import HOLLOW, RANGE, line, panel_titles
 from ._phrases import NOT_MEASURED, best_and_worst, how_many, said, span
 
 _WEIGHTED = Look("DC with weighted leaves", "#4B2991", "D")
-_CLEAR = "A difference is clear if the ranges of the replicates do not overlap."
+_CLEAR = "We call a difference clear if the ranges of the replicates do not overlap."
 
 
 def sweep_table(report: Report, parameter: str) -> Table:
@@ -50,13 +50,14 @@ def sweep_plot(report: Report, parameter: str) -> Figure:
     """Loss and amortized time as `epsilon`, `gamma` or `n_leaves` changes, in one row for each data set."""
     method = "dckmeans" if parameter == "n_leaves" else "qkmeans"
     subject = "number of leaves" if parameter == "n_leaves" else parameter
-    extremes = [(plain.iloc[0], plain.iloc[-1]) for plain in _unweighted(report, parameter).values()]
-    worse = pd.Series([last["lowest"] > first["highest"] for first, last in extremes])
-    faster = pd.Series([last["slowest"] < first["fastest"] for first, last in extremes])
+    swept = _unweighted(report, parameter).values()
+    times, losses = (
+        how_many(pd.Series([plain[high].min() < plain[low].max() for plain in swept]))
+        for low, high in (("fastest", "slowest"), ("lowest", "highest"))
+    )
     figure = Figure(
         f"sweep_{parameter}",
-        f"For {name(method)}, the largest {subject} is clearly faster than the smallest on "
-        f"{how_many(faster)}, and has a clearly higher loss on {how_many(worse)}",
+        f"{SHORT[method]}'s {subject} clearly affects the time on {times}, and the loss on {losses}",
         [title for label in panel_titles(report) for title in (label, "")],
         height=1.5 if len(report.names) > 2 else 2.2,
         note=f"Lower is better. Loss is measured against converged k-means, and times are amortized, with "
@@ -87,7 +88,7 @@ def sweep_plot(report: Report, parameter: str) -> Figure:
 
 
 def _unweighted(report: Report, parameter: str) -> dict[str, pd.DataFrame]:
-    """For each data set that was swept, its settings without weighted leaves, smallest first."""
+    """For each data set that was swept, its settings without weighted leaves."""
     swept = {dataset: checks.sweep(report, parameter, dataset) for dataset in report.names}
     plain = {dataset: settings[~settings["weight_leaves"]] for dataset, settings in swept.items()}
     return {dataset: settings for dataset, settings in plain.items() if len(settings)}
@@ -110,7 +111,7 @@ def sweep_finding(report: Report, parameter: str) -> Text:
         f"Some values clearly beat the paper's setting in both loss and time: {listing(wins)}."
         if wins
         else "No value clearly beats the paper's setting in both loss and time.",
-        f"Each value has {count(report.profile.sweep_replicates, 'replicate')}. {_CLEAR}",
+        f"Each value has only {count(report.profile.sweep_replicates, 'replicate')}. {_CLEAR}",
         f"A poor choice of `{parameter}` raises the loss by {span(report, stakes - 1, percent)}.",
     )
     if parameter != "n_leaves":
