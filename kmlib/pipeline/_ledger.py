@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,7 +62,7 @@ class Ledger:
         """Whether executing `source` again would be a repeat of what is already there."""
         entry = self._entries.get(source.name, {})
         return (
-            entry.get("inputs") == self._inputs(source)
+            entry.get("inputs") == self.inputs(source)
             and all(path.is_file() for path in [self.executed(source), *self.products(source.name)])
             and entry.get("notebook") == _digest([self.executed(source)])
         )
@@ -76,30 +77,30 @@ class Ledger:
             del self._entries[name]
         self._save()
 
-    @contextmanager
-    def recording(self, source: Path) -> Iterator[None]:
-        """Record `source` as executed if the block ends well, along with the files written meanwhile."""
-        inputs, before = self._inputs(source), self._modification_times()
-        yield
-        self._entries[source.name] = {
-            "inputs": inputs,
-            "notebook": _digest([self.executed(source)]),
-            "products": sorted(file for file, _ in self._modification_times() - before),
-        }
+    def drafts(self, source: Path) -> Path:
+        """An empty folder for the files that `source` writes, which tells them from other notebooks'."""
+        folder = self._path.with_name(f".{source.stem}")
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        return folder
+
+    def record(self, source: Path, inputs: str, drafts: Path) -> None:
+        """Note that `source` has been executed from `inputs`, and move the files that it wrote into place."""
+        products = sorted(path.relative_to(drafts).as_posix() for path in drafts.glob("*/[!.]*"))
+        for name in products:
+            (self._out_dir / name).parent.mkdir(exist_ok=True)
+            shutil.move(drafts / name, self._out_dir / name)
+        shutil.rmtree(drafts)
+        notebook = _digest([self.executed(source)])
+        self._entries[source.name] = {"inputs": inputs, "notebook": notebook, "products": products}
         self._save()
 
-    def _inputs(self, source: Path) -> str:
+    def inputs(self, source: Path) -> str:
+        """A hash of all that goes into executing `source`."""
         # Outputs are left out: publishing replaces them, and that must not make the run look stale.
         cells = nbformat.read(source, as_version=4).cells
         content = [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in cells]
         return hashlib.sha256(json.dumps([self._shared_inputs, content]).encode()).hexdigest()
-
-    def _modification_times(self) -> set[tuple[str, int]]:
-        return {
-            (f"{folder}/{path.name}", path.stat().st_mtime_ns)
-            for folder in ("figures", "tables")
-            for path in (self._out_dir / folder).glob("[!.]*")
-        }
 
     def _save(self) -> None:
         write_atomically(self._path, json.dumps(self._entries, indent=1).encode())

@@ -4,13 +4,16 @@ import os
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import papermill
 import zmq
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient.exceptions import DeadKernelError
+from papermill.translators import PythonTranslator
 
 from .. import _resources
+from .._files import write_atomically
 
 
 class NotebookError(ChildProcessError):
@@ -40,14 +43,16 @@ def own_table() -> Path:
     return _resources.notebooks_dir() / "own_table.ipynb"
 
 
-def execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
-    """Run `source` and save it as `target`, which after a failure holds the traceback."""
-    target.parent.mkdir(parents=True, exist_ok=True)
+def execute(source: Path, target: Path, parameters: dict[str, Any], drafts: Path) -> None:
+    """Run `source` and save it as `target`, which after a failure holds the traceback.
+
+    This run writes its files into `drafts`. The saved notebook has the `out_dir` of `parameters`.
+    """
     try:
-        papermill.execute_notebook(
+        notebook = papermill.execute_notebook(
             _literal(source),
             _literal(target),
-            parameters=parameters,
+            parameters=parameters | {"out_dir": str(drafts)},
             kernel_name="python3",
             kernel_manager_class=_ThisPython,
             # A seaborn.py in the user's working directory must not shadow the library.
@@ -62,6 +67,11 @@ def execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
         ) from error
     except DeadKernelError as error:
         raise NotebookError(f"The kernel died in {source.name}, perhaps for lack of memory.") from error
+    for cell in notebook.cells:
+        if "injected-parameters" in cell.metadata.tags:
+            cell.source = PythonTranslator.codify(parameters)
+    notebook.metadata.papermill.parameters = parameters
+    write_atomically(target, nbformat.writes(notebook).encode())
 
 
 def _literal(path: Path) -> str:

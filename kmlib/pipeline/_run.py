@@ -1,9 +1,11 @@
 """A report in one call: measure or open the results, execute the notebooks, and join them into one page."""
 
 import os
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
+from joblib import cpu_count
 from tqdm import tqdm
 
 from .. import _resources
@@ -12,6 +14,8 @@ from ..report._html import render_report
 from ..study import Study
 from . import _notebooks
 from ._ledger import Ledger, exclusive
+
+_MOST_KERNELS = 4  # each takes about 400 MB
 
 
 def run_report(
@@ -100,10 +104,27 @@ def _execute_outdated(
     current = [source for source in sources if ledger.is_current(source)]
     outdated = [source for source in sources if source not in current]
     ledger.keep_only(current)
-    with tqdm(desc="Notebooks", total=len(sources), initial=len(current), disable=not progress) as bar:
-        for source in outdated:
-            bar.set_postfix_str(source.stem)
-            with ledger.recording(source):
-                _notebooks.execute(source, ledger.executed(source), parameters)
+    failures: list[Exception] = []
+
+    def attempt(source: Path) -> tuple[Path, str, Path] | None:
+        if failures:
+            return None
+        try:
+            inputs, drafts = ledger.inputs(source), ledger.drafts(source)
+            _notebooks.execute(source, ledger.executed(source), parameters, drafts)
+        except Exception as failure:  # The notebooks that are under way may still finish.
+            failures.append(failure)
+            return None
+        return source, inputs, drafts
+
+    # No notebook times anything, so they can share the machine. Ctrl-C does not wait for a pool's threads.
+    with (
+        tqdm(desc="Notebooks", total=len(sources), initial=len(current), disable=not progress) as bar,
+        ThreadPool(min(cpu_count(), _MOST_KERNELS)) as pool,
+    ):
+        for finished in filter(None, pool.imap_unordered(attempt, outdated)):
+            ledger.record(*finished)
             bar.update()
+    if failures:
+        raise failures[0]
     return [ledger.executed(source) for source in sources]

@@ -18,13 +18,21 @@ def rerun(run):
     """Run again, and return the notebooks that this executed."""
     before = len(executions(run))
     run_report("paper", run, progress=False)
-    return executions(run)[before:]
+    return sorted(executions(run)[before:])
 
 
 def test_a_run_writes_executed_notebooks_and_the_page(run):
-    assert executions(run) == ["first", "second"]
+    assert sorted(executions(run)) == ["first", "second"]
     page = (run / "report.html").read_text()
     assert page.index("About 00_first") < page.index("<pre>42</pre>") < page.rindex("About 01_second")
+
+
+def test_an_executed_notebook_names_the_runs_folder_and_leaves_no_drafts(_toy_run):
+    notebook = nbformat.read(_toy_run / "notebooks" / "00_first.ipynb", as_version=4)
+    (injected,) = (cell for cell in notebook.cells if "injected-parameters" in cell.metadata.tags)
+    exec(injected.source, parameters := {})
+    assert parameters["out_dir"] == str(_toy_run)
+    assert not [path for path in (_toy_run / "notebooks").iterdir() if path.is_dir()]
 
 
 def test_a_quick_run_also_writes_the_full_runs_page_from_the_committed_notebooks(run, checkout, tmp_path):
@@ -80,7 +88,7 @@ def test_a_damaged_record_only_costs_executing_again(run):
 
 
 def test_a_failing_notebook_is_named_and_the_others_are_kept(run, checkout):
-    write_notebook(checkout, "01_second", "1 / 0")
+    write_notebook(checkout, "01_second", "draw('unfinished')\n1 / 0")
     with pytest.raises(NotebookError, match="01_second.ipynb failed with ZeroDivisionError"):
         rerun(run)
     assert "ZeroDivisionError" in (run / "notebooks" / "01_second.ipynb").read_text()
@@ -88,6 +96,7 @@ def test_a_failing_notebook_is_named_and_the_others_are_kept(run, checkout):
 
     write_notebook(checkout, "01_second", "draw('mended')")
     assert rerun(run) == ["mended"]
+    assert not list(run.rglob("unfinished.png"))
 
 
 def test_a_kernel_that_dies_is_named(run, checkout):
@@ -139,5 +148,5 @@ def test_stale_kernelspec_other_working_directory_and_awkward_path(checkout, tmp
     page = run_report("quick", "Zoë's {new} report", progress=False)
 
     assert page == elsewhere / "Zoë's {new} report" / "report.html"
-    assert executions(page.parent) == ["first", "second"]
+    assert sorted(executions(page.parent)) == ["first", "second"]
     assert sys.executable in page.read_text()

@@ -13,10 +13,11 @@ from kmlib.study import Study
 NAMES = ["results", "out_dir"]
 PARAMETERS = "\n".join(f"{name} = None" for name in NAMES)
 # Each execution adds a line to a file, which lets a test see which notebooks ran.
+# While a notebook runs, its out_dir lies two levels below the run's.
 SETUP = """from pathlib import Path
 def draw(name):
     if out_dir:
-        with Path(out_dir, "executions.txt").open("a") as log:
+        with Path(out_dir).parents[1].joinpath("executions.txt").open("a") as log:
             print(name, file=log)
         Path(out_dir, "figures").mkdir(exist_ok=True)
         Path(out_dir, "figures", name + ".png").write_text(name)"""
