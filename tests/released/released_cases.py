@@ -11,11 +11,13 @@ import pickle
 import sys
 import warnings
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
+from sklearn.preprocessing import MinMaxScaler
 
-import kmlib
+import kmlib.sklearn
 
 MODULES = [
     "kmlib",
@@ -24,10 +26,12 @@ MODULES = [
     "kmlib.datasets",
     "kmlib.pipeline",
     "kmlib.report",
+    "kmlib.report.demo",
     "kmlib.report.findings",
     "kmlib.report.plots",
     "kmlib.report.tables",
     "kmlib.report.toys",
+    "kmlib.sklearn",
     "kmlib.study",
 ]
 
@@ -52,8 +56,15 @@ FITS = {
     ),
     "bisecting": ("BisectingKMeans", {"n_clusters": 6}, 900, 5, "float32", "shared"),
     "mixture": ("GaussianMixture", {"n_components": 3}, 600, 3, "float64", "weighted"),
+    "swapped": ("sklearn.KMeans", {"n_clusters": 6}, 900, 4, "float32", "strings"),
+    "swapped_many": ("sklearn.KMeans", {"n_clusters": 60}, 3000, 12, "float64", "shared"),
+    "swapped_random": ("sklearn.KMeans", {"n_clusters": 5, "init": "random"}, 900, 3, "float64", "weighted"),
+    "pipeline_stable": ("sklearn.KMeans", {"n_clusters": 4, "n_init": 3}, 900, 3, "float64", "strings"),
+    "pipeline_minmax": ("sklearn.KMeans", {"n_clusters": 4}, 600, 3, "float32", "shared"),
 }
+SCALERS = {"pipeline_stable": kmlib.sklearn.StableScaler, "pipeline_minmax": MinMaxScaler}
 PICKLED = ["kmeans_tol", "kmeans_shared_ids", "qkmeans", "dckmeans_weighted", "bisecting", "mixture"]
+PICKLED += ["swapped", *SCALERS]
 
 
 def parameters(function):
@@ -91,10 +102,19 @@ def fitted(case, seed):
     X = random.random_sample((8, n_columns))[random.randint(8, size=n_rows)] * 0.6
     X = (X + 0.4 * random.random_sample(X.shape)).astype(dtype)
     ids = {"strings": [f"c-{i}" for i in range(n_rows)], "shared": np.arange(n_rows) // 3}.get(rows)
+    ids = np.arange(n_rows) if ids is None and kind == "sklearn.KMeans" else ids
     weights = random.randint(4, size=n_rows) * 0.7 if rows == "weighted" else None
+    model = attrgetter(kind)(kmlib)(**options, random_state=seed)
     with warnings.catch_warnings(action="ignore"):
-        model = getattr(kmlib, kind)(**options, random_state=seed).fit(X, ids=ids, sample_weight=weights)
+        if case in SCALERS:
+            model = kmlib.sklearn.make_pipeline(SCALERS[case](), model).fit(X, ids=ids)
+        else:
+            model.fit(X, ids=ids, sample_weight=weights)
     return model, list(dict.fromkeys(model.ids_.tolist()))[::37][:8]
+
+
+def clustering(model):
+    return model[-1] if hasattr(model, "steps") else model
 
 
 def results(case, seed, path):
@@ -104,7 +124,7 @@ def results(case, seed, path):
         if isinstance(model, kmlib.GaussianMixture):
             return model.means_.tolist()
         model.save(path)
-        shown = model.labels_.tobytes() + np.float64(model.inertia_).tobytes()
+        shown = clustering(model).labels_.tobytes() + np.float64(clustering(model).inertia_).tobytes()
         return hashlib.sha256(path.read_bytes() + shown).hexdigest()
 
     model, doomed = fitted(case, seed)

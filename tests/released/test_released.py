@@ -9,21 +9,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from released_cases import FITS, PICKLED, fitted, parameters, results
+from released_cases import FITS, clustering, fitted, parameters, results
 
 from kmlib.study import Study
 
-RELEASE = Path(__file__).parent / "49e4bae"
-SURFACE = json.loads((RELEASE / "surface.json").read_text())
-RESULTS = json.loads((RELEASE / "fits.json").read_text())
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
 
 
-@pytest.mark.parametrize("module", sorted({name.partition(":")[0] for name in SURFACE}))
-def test_every_released_call_is_still_valid(module):
-    for name, released in SURFACE.items():
-        if not name.startswith(f"{module}:"):
-            continue
-        value = reduce(getattr, name.partition(":")[2].split("."), importlib.import_module(module))
+def every(pattern):
+    paths = [path for release in RELEASES for path in sorted(release.glob(pattern))]
+    return pytest.mark.parametrize("path", paths, ids=lambda path: "/".join(path.parts[-3:]))
+
+
+@every("surface.json")
+def test_every_released_call_is_still_valid(path):
+    for name, released in json.loads(path.read_text()).items():
+        module, _, member = name.partition(":")
+        value = reduce(getattr, member.split("."), importlib.import_module(module))
         if released is not None:
             current = parameters(value)
             positional = [each for each in released if each[1].startswith("POSITIONAL")]
@@ -36,28 +38,31 @@ def test_every_released_call_is_still_valid(module):
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("case", FITS)
 def test_a_seed_gives_the_released_bits_and_file(case, seed, tmp_path):
-    found, released = results(case, seed, tmp_path / "model.kmlib"), RESULTS[f"{case}-{seed}"]
-    if case == "mixture":
-        np.testing.assert_allclose(found, released, rtol=1e-9)
-    else:
-        assert found == released
+    found = results(case, seed, tmp_path / "model.kmlib")
+    records = [json.loads((release / "fits.json").read_text()).get(f"{case}-{seed}") for release in RELEASES]
+    assert any(records)
+    for released in filter(None, records):
+        if case == "mixture":
+            np.testing.assert_allclose(found, released, rtol=1e-9)
+        else:
+            assert found == released
 
 
-@pytest.mark.parametrize("case", PICKLED)
-def test_a_released_pickle_opens_whole_and_forgets(case):
-    model = pickle.loads((RELEASE / f"{case}.pickle").read_bytes())
-    fresh, doomed = fitted(case, 0)
-    assert type(model) is type(fresh) and model.get_params() == fresh.get_params()
-    assert model.ids_.tolist() == fresh.ids_.tolist()
+@every("*.pickle")
+def test_a_released_pickle_opens_whole_and_forgets(path):
+    model, (fresh, doomed) = pickle.loads(path.read_bytes()), fitted(path.stem, 0)
+    ours, theirs = clustering(model), clustering(fresh)
+    assert type(model) is type(fresh) and ours.get_params() == theirs.get_params()
+    assert repr(model) == repr(fresh) and model.ids_.tolist() == fresh.ids_.tolist()
     np.testing.assert_allclose(
-        model.cluster_centers_, fresh.cluster_centers_, rtol=1e-9 * (case == "mixture")
+        ours.cluster_centers_, theirs.cluster_centers_, rtol=1e-9 * (path.stem == "mixture")
     )
     model.delete(doomed), fresh.delete(doomed)
-    assert model.cluster_centers_.tobytes() == fresh.cluster_centers_.tobytes()
-    assert model.labels_.tolist() == fresh.labels_.tolist()
+    assert ours.cluster_centers_.tobytes() == theirs.cluster_centers_.tobytes()
+    assert ours.labels_.tolist() == theirs.labels_.tolist()
 
 
-@pytest.mark.parametrize("path", sorted((RELEASE / "results").glob("*.csv")), ids=lambda path: path.stem)
+@every("results/*.csv")
 def test_a_released_results_folder_opens_whole(path):
     study = Study.read(path.parent)
     stored, table = pd.read_csv(path, dtype=str), study.results(path.stem)
