@@ -13,6 +13,7 @@ help: ## List the targets
 
 report: $(UV) ## Run the quick profile into kmlib-report/, with no data to download
 	$(call install)
+	$(BIN)/python -m kmlib.pipeline compile
 	$(BIN)/kmlib report $(ARGS)
 
 test: $(UV) ## Run the tests, the notebooks under strict nbval, and the pipeline from scratch

@@ -1,4 +1,4 @@
-"""The steps of a report, one at a time: `python -m kmlib.pipeline measure|render|publish`."""
+"""The steps of a report, one at a time: `python -m kmlib.pipeline compile|measure|render|publish`."""
 
 import argparse
 import sys
@@ -6,7 +6,13 @@ from pathlib import Path
 
 from ..study import PROFILES, Study
 from . import render_results
+from ._kernels import compile_kernels
 from ._publish import copy_committed_results, publish
+
+
+def _compile(_: argparse.Namespace) -> None:
+    print("Compiling the kernels. After installing or upgrading, this takes a minute or two.", flush=True)
+    compile_kernels()
 
 
 def _measure(arguments: argparse.Namespace) -> None:
@@ -32,6 +38,7 @@ def _publish(arguments: argparse.Namespace) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m kmlib.pipeline")
     steps = parser.add_subparsers(required=True)
+    steps.add_parser("compile", help="compile the kernels now, not at first use").set_defaults(run=_compile)
     measure = steps.add_parser("measure", help="measure, and execute no notebook")
     measure.set_defaults(run=_measure)
     measure.add_argument("--profile", choices=PROFILES, default="paper")

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from .. import _resources
 from .._files import write_atomically
 from ..report._html import render_report
-from ..study import Study
+from ..study import Profile, Study
 from . import _notebooks
 from ._ledger import Ledger, exclusive
 
@@ -19,7 +19,7 @@ _MOST_KERNELS = 4  # each takes about 400 MB
 
 
 def run_report(
-    profile: str = "quick",
+    profile: str | Profile = "quick",
     out_dir: str | os.PathLike[str] = "kmlib-report",
     *,
     data: Any = None,

@@ -95,7 +95,7 @@ def test_a_read_only_install_without_a_cache_folder(tmp_path):
         init.with_name("__pycache__").touch()
     blocked = tmp_path / "kmlib" / "__pycache__"
     code = """
-import sys, kmlib
+import sys, kmlib, kmlib.cluster
 print(kmlib.__file__, *sorted({"matplotlib", "papermill"} & set(sys.modules)))
 print(sorted(kmlib.KMeans(2, random_state=0).fit([[0.0], [1], [90], [91]]).cluster_centers_.ravel().tolist()))
 """

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.np.ufunc.parallel import _launch_threads
 
 from .._numeric._keyed import fill_keys
 from ._ids import Index, codes_of, requested, storable
@@ -56,9 +55,6 @@ class Rows(Points):
     def __init__(
         self, X: np.ndarray, ids: np.ndarray | None, weights: np.ndarray, codes: np.ndarray | None = None
     ) -> None:
-        # A kernel that Numba compiled against a cached parallel one forgets to do this when it is loaded
-        # in turn, and then crashes the process. No kernel of a model runs before its rows exist.
-        _launch_threads()
         super().__init__(X, weights, _spare_slots(len(X)))
         n_rows, size = len(X), len(self.data.X)
         self.n_alive = n_rows

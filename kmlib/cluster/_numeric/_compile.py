@@ -3,14 +3,17 @@
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import binding, ir
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.np.ufunc.parallel import _launch_threads
 
 
 @cache
@@ -53,6 +56,25 @@ class _InnerCompiler(Compiler):
         return super().compile_extra(function)
 
 
+class _Cache(FunctionCache):
+    """Numba's cache on disk, made safe for processes that compile at the same time, in any order."""
+
+    def _choose_files(self, signature: Any, codegen: Any) -> None:
+        # Numba numbers a function's versions without a lock, so a race could file one under another's name.
+        version = hashlib.sha256(f"{signature}{codegen.magic_tuple()}".encode()).hexdigest()[:12]
+        name, stamp = f"{self._impl.filename_base}-{version}", self._impl.locator.get_source_stamp()
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        _launch_threads()  # A kernel compiled against a cached parallel one forgets this, and would crash.
+        self._choose_files(sig, target_context.codegen())
+        return super().load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        self._choose_files(sig, data.codegen)
+        super().save_overload(sig, data)
+
+
 def kernel(*, allocates: bool = False, inner: bool = False, **options: Any) -> Callable[[Callable], Any]:
     """Compile a function. An `inner` one is called by other kernels only, and needs no Python wrapper.
 
@@ -65,9 +87,9 @@ def kernel(*, allocates: bool = False, inner: bool = False, **options: Any) -> C
         function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))}"
         if inner:
             return numba.njit(pipeline_class=_InnerCompiler, **options)(function)
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # no writable cache folder: compile in each process
-            return numba.njit(**options)(function)
+        dispatcher: Any = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # no writable cache folder: compile in each process
+            dispatcher._cache = _Cache(function)
+        return dispatcher
 
     return compile_function

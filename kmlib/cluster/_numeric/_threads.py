@@ -79,23 +79,5 @@ def _fork_between_compilations() -> None:
             )
 
 
-def _load_openmp_with_short_spins() -> None:
-    """By default a thread spins for milliseconds at each barrier.
-
-    When another program holds a core, that starves the thread being waited for, and a deletion takes
-    tens of times longer. The setting is read when the library loads, so the environment is left as found.
-    conda-forge's scikit-learn loads the same library, so this module is imported before it.
-    """
-    if "GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ:
-        return
-    os.environ["GOMP_SPINCOUNT"] = "5000"
-    try:
-        with contextlib.suppress(ImportError):
-            importlib.import_module("numba.np.ufunc.omppool")
-    finally:
-        del os.environ["GOMP_SPINCOUNT"]
-
-
 _leave_the_start_method_open()
 _fork_between_compilations()
-_load_openmp_with_short_spins()
