@@ -1,6 +1,5 @@
 """What callers pass to a pipeline: ids, y and the steps' fit parameters."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from sklearn import get_config
 from sklearn.utils.metadata_routing import process_routing
 
-from ..cluster._data._inputs import as_ids, as_weights
+from ..cluster._data._inputs import as_ids, as_weights, warn_if_reordered
 from ._reading import without_column
 from ._table import is_weight
 
@@ -31,17 +30,6 @@ def _named_ids(X: Any, name: Any) -> np.ndarray:
     if count != 1 and (count or _index_name(X) != name):
         raise ValueError(f"ids={name!r} must name one column of X, or its index. Pass a single id as a list.")
     return as_ids(X[name] if count else X.index, len(X))
-
-
-def warn_if_reordered(X: Any, ids: Any) -> None:
-    """pandas would pair these by label. After sorting only X, positions give each row another's id."""
-    labelled = isinstance(ids, pd.Series) and isinstance(X, (pd.DataFrame, pd.Series))
-    if labelled and not X.index.equals(ids.index) and X.index.isin(ids.index).all():
-        warnings.warn(
-            "X and ids have the same index labels in different orders, and are paired by position. If that "
-            "is meant, pass ids.to_numpy(); otherwise pass ids.loc[X.index].",
-            stacklevel=5,
-        )
 
 
 def ids_for_fit(X: Any, ids: Any) -> tuple[Any, np.ndarray | None, Any]:

@@ -13,7 +13,6 @@ from ..cluster._centroids import Centroids
 from ..cluster._data._inputs import as_ids, check_integer, check_real, is_integer, shown
 from ..cluster._data._rows import Rows
 from ..cluster._state import Fit, State, exclusive
-from ._arguments import warn_if_reordered
 from ._restarts import Restarts, as_centres
 
 _LARGEST_DENSE_BYTES = 2**30
@@ -137,7 +136,6 @@ class KMeans(Centroids):
 
     def _resolve_ids(self, table: Any, ids: Any, reset: bool) -> tuple[Any, Any, str]:
         if ids is not None or not reset:
-            warn_if_reordered(table, ids)
             return super()._resolve_ids(table, ids, reset)
         if getattr(getattr(table, "index", None), "name", None) is None:
             return table, None, _NO_IDS

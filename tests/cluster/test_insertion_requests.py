@@ -1,6 +1,7 @@
 """`insert`, `update` and `rows` as people use them: ids, types, weights, refusals and cost."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -262,3 +263,14 @@ def test_keeping_the_rows_and_ids_allocates_nothing_in_proportion_to_the_model(n
     finally:
         tracemalloc.stop()
     assert peak < len(X) / 2
+
+
+@pytest.mark.parametrize("method", ["fit", "insert", "update"])
+def test_ids_in_another_order_than_their_rows_draw_a_warning(method):
+    table = pd.DataFrame({"spend": [3.0, 1.0, 2.0], "customer": ["a", "b", "c"]})
+    X, ids = table[["spend"]].sort_values("spend"), table["customer"]
+    with warnings.catch_warnings(action="error"):
+        model = KMeans(1).fit(X, ids=ids.loc[X.index])
+        with pytest.raises(UserWarning, match="paired by position"):
+            getattr(model, method)(X, ids=ids)
+    assert model.rows("a")["spend"].tolist() == [3.0]

@@ -50,6 +50,12 @@ def test_a_list_that_leaves_no_doubt_is_read(read, text):
     assert read(text)[0] == ["1", "8"]
 
 
+def test_the_header_that_pandas_gives_a_nameless_series_gets_a_note(tmp_path):
+    pd.Series([5, 7]).to_csv(tmp_path / "ids", index=False)
+    ids, (note,) = read_id_list(tmp_path / "ids", "id", KNOWN | {"0"})
+    assert ids == ["0", "5", "7"] and "pandas writes such a header" in note
+
+
 def test_rows_that_a_stray_quotation_mark_swallows_get_a_note(read):
     ids, (note,) = read('id,why\n1,"5 inch\n2,moved\n3,disc"\n5,moved\n')
     assert ids == ["1", "5"] and "row 2 spans several lines" in note

@@ -1,5 +1,6 @@
 """Checks of what callers pass: parameters, ids and weights. Each error names its cause."""
 
+import warnings
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
@@ -101,6 +102,17 @@ def default_ids(X: Any) -> tuple[np.ndarray | None, str]:
     return (ids, "") if X.index.is_unique else (None, "the DataFrame's index had repeated values")
 
 
+def warn_if_reordered(X: Any, ids: Any) -> None:
+    """pandas would pair these by label. After sorting only X, positions give each row another's id."""
+    labelled = hasattr(ids, "iloc") and hasattr(X, "iloc")
+    if labelled and not X.index.equals(ids.index) and X.index.isin(ids.index).all():
+        warnings.warn(
+            "X and ids have the same index labels in different orders, and are paired by position. If that "
+            "is meant, pass ids.to_numpy(); otherwise pass ids.loc[X.index].",
+            stacklevel=6,
+        )
+
+
 def resolve_ids(table: Any, ids: Any, fitting: bool) -> tuple[Any, Any, str]:
     """The table without its id column, its ids (None for positions), and why they are ambiguous, if so."""
     if isinstance(ids, str) and hasattr(table, "columns"):
@@ -108,6 +120,7 @@ def resolve_ids(table: Any, ids: Any, fitting: bool) -> tuple[Any, Any, str]:
             raise ValueError(f"ids={ids!r} must name one column of X. Pass a single id as a list.")
         return table[[name for name in table.columns if name != ids]], table[ids], ""
     if ids is not None:
+        warn_if_reordered(table, ids)
         return table, [ids] if not fitting and isinstance(ids, (str, int, np.integer)) else ids, ""
     if fitting:
         return table, *default_ids(table)

@@ -64,6 +64,8 @@ def _listed_column(grid: Grid, id_name: str, known: Container[str]) -> Column:
     widths, key = filled.sum(axis=1), name_key(id_name)
     top = cells.head(SAMPLE_ROWS)
     if not len(naming_it := top.index[_naming(top, key)]):
+        if len(cells) > 1 and cells.iat[0, 0] == "0" and "0" in known:
+            grid.notes.append("The first line, 0, is taken as an id, though pandas writes such a header too.")
         return _without_header(cells, id_name, known)
 
     header = widths[naming_it].idxmax()
