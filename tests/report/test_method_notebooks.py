@@ -37,7 +37,7 @@ def settings(number):
 
 
 @each_notebook
-@pytest.mark.parametrize(("k", "deletions"), [(1, 0), (2, 30)])
+@pytest.mark.parametrize(("k", "deletions"), [(1, 0), (2, 30), (9, 5)])
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 def test_other_parameters_pass_the_notebooks_own_checks(number, k, deletions):
     variables = run(number, demo_k=k, demo_deletions=deletions)
