@@ -38,10 +38,10 @@ class ReplayFit(Fit):
         """A subclass adds its own arrays here, since `summary` follows from this."""
         run = self.run
         points, centres, n_iter, converged = run.points, run.centres.copy(), run.n_iter, run.converged
-        seeds = run.seeds.astype(np.int32) if isinstance(run, SeededRun) else NO_ROWS
+        seeds = run.seeds if isinstance(run, SeededRun) else NO_ROWS
 
         def summary() -> Summary:
-            places = points.members().searchsorted(seeds).astype(np.int64)
+            places = points.members().searchsorted(seeds.astype(np.int32)).astype(np.int64)
             return _result(points.trimmed(centres), n_iter, converged) | {"seed_rows": places}
 
         return summary

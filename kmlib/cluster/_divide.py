@@ -52,7 +52,7 @@ class _TreeFit(Fit):
         fill_keys(np.arange(slots), np.empty(0, np.int64), self._keys)
         for leaf in range(n_leaves):
             self._fit_leaf(leaf)
-        self._fit_root()
+        self._root = self._fit_root(None)
         if all(run is None or run.n_distinct < self._k for run in self._runs):
             self.n_distinct = len(np.unique(rows.data.X[members], axis=0))
 
@@ -91,11 +91,11 @@ class _TreeFit(Fit):
         self._passed[used], self._filled[used] = data.X[members, : data.n_features], True
         self._masses[used] = data.weights[members] if len(data.weights) else 1.0
 
-    def _fit_root(self) -> None:
+    def _fit_root(self, outdated: SeededRun | None) -> SeededRun:
         points = Points(self._passed, self._masses.copy() if self._params["weight_leaves"] else NO_WEIGHTS)
         points.keys = self._keys
         members = self._filled.nonzero()[0].astype(np.int32)
-        self._root = SeededRun(points, members, self._k, self._rule, ROOT)
+        return SeededRun(points, members, self._k, self._rule, ROOT, outdated=outdated)
 
     def update(self, gone: np.ndarray, added: np.ndarray) -> Outcome:
         if _n_leaves(self._rows, self._params) != len(self._runs):
@@ -113,8 +113,7 @@ class _TreeFit(Fit):
                 self._pass_on(leaf)
             else:
                 self._fit_leaf(leaf)
-        before = self._root.centres
-        self._fit_root()
+        before, self._root = self._root.centres, self._fit_root(self._root)
         return "unchanged" if before.tobytes() == self._root.centres.tobytes() else "updated"
 
     def centres(self) -> np.ndarray:
@@ -124,7 +123,7 @@ class _TreeFit(Fit):
         return self.checkpoint()()
 
     def checkpoint(self) -> Callable[[], Summary]:
-        root, endings = self._root, self._endings.copy()  # a request replaces the root, and never alters it
+        root, endings = self._root, self._endings.copy()  # no request alters the old root's result
 
         def summary() -> Summary:
             lengths, converged = zip((root.n_iter, root.converged), *endings, strict=True)

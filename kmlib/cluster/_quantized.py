@@ -12,15 +12,18 @@ import numpy as np
 from ._centroids import Centroids, ReplayFit
 from ._data._inputs import check_integer, check_real
 from ._data._rows import Rows
-from ._engine._loss import has_lower_loss
-from ._engine._record import CURRENT, MEANS, NEXT
+from ._engine._loss import has_lower_loss, rough_loss
+from ._engine._record import CURRENT, DOUBT, LOSS, MEANS, NEXT
 from ._engine._seeding import SeededRun
 from ._engine._walk import CONVERGED, EXHAUSTED, RUNNING, walker
 from ._numeric._compile import kernel
 from ._numeric._distance import overwrite
 from ._numeric._exact import MASS, rounded_total
 from ._numeric._keyed import PHASE, stream, uniform
+from ._numeric._simd import on_stack
 from ._state import Fit, Outcome, Summary, exclusive
+
+_BLOCK = 1024  # columns whose phases are drawn together
 
 
 @kernel(inner=True)
@@ -28,14 +31,24 @@ def _snap(rule: Any, step: int, n_features: int, sums: np.ndarray, centres: np.n
     """Pull small clusters towards their previous centres, then snap all to this step's lattice."""
     old, means, new, mass_column = centres[CURRENT], centres[MEANS], centres[NEXT], sums.shape[2] + MASS
     floor = rule.gamma * rounded_total(sums, np.int64(0), len(new), mass_column) / len(new)
-    phases = stream(rule.seed, np.int64(PHASE), step)
+    draws, phases, epsilon = (
+        stream(rule.seed, np.int64(PHASE), step),
+        on_stack(_BLOCK, np.float64),
+        rule.epsilon,
+    )
+    for first in range(0, n_features, _BLOCK):
+        width = min(_BLOCK, n_features - first)
+        for j in range(width):
+            phases[j] = uniform(draws, np.uint64(first + j)) - 0.5
+        for c in range(len(new)):
+            mass = rounded_total(sums, c, c + 1, mass_column)
+            for j in range(width):
+                column = np.uint64(first + j)
+                value = np.float64(means[c, column])
+                if mass < floor:
+                    value = (mass * value + (floor - mass) * old[c, column]) / floor
+                new[c, column] = epsilon * (phases[j] + np.rint(value / epsilon - phases[j]))
     for c in range(len(new)):
-        mass = rounded_total(sums, c, c + 1, mass_column)
-        for j in range(n_features):
-            value, phase = np.float64(means[c, j]), uniform(phases, np.uint64(j)) - 0.5
-            if mass < floor:
-                value = (mass * value + (floor - mass) * old[c, j]) / floor
-            new[c, j] = rule.epsilon * (phase + np.rint(value / rule.epsilon - phase))
         for j in range(n_features, new.shape[1]):
             new[c, j] = 0.0
 
@@ -44,9 +57,11 @@ def _snap(rule: Any, step: int, n_features: int, sums: np.ndarray, centres: np.n
 def _step(rule: Any, step: int, n_features: int, record: Any, t: int, earlier: Any, before: int) -> int:
     """Accept the last step only if it lowered the loss, and then take the next."""
     centres, sums = record.centres[t], record.sums[t]
+    record.gauges[t, LOSS], record.gauges[t, DOUBT] = loss, doubt = rough_loss(centres[CURRENT], sums)
     if step:
-        accepted = earlier.centres[before, CURRENT]
-        if not has_lower_loss(centres[CURRENT], sums, accepted, earlier.sums[before]):
+        accepted, gain = earlier.centres[before, CURRENT], earlier.gauges[before, LOSS] - loss
+        clearly_lower = gain > doubt + earlier.gauges[before, DOUBT]
+        if not (clearly_lower or has_lower_loss(centres[CURRENT], sums, accepted, earlier.sums[before])):
             overwrite(centres[NEXT], accepted)
             return CONVERGED
     if step == rule.max_iter:
@@ -60,8 +75,8 @@ _quantized = walker(_step)
 
 
 @kernel()
-def _walk(data: Any, rule: Any, work: Any, leg: Any, record: Any, previous: Any) -> tuple:
-    return _quantized(data, rule, work, leg, record, previous)
+def _walk(rule: tuple, fields: tuple) -> tuple:
+    return _quantized(_LatticeRule(*rule), fields)
 
 
 class _LatticeRule(NamedTuple):
@@ -71,7 +86,7 @@ class _LatticeRule(NamedTuple):
     epsilon: float
     gamma: float
     seed: int
-    relocate: bool = False
+    relocate: bool = False  # the walk asks every rule for these two
     scored: bool = False
 
     @property

@@ -83,6 +83,14 @@ def test_q_k_means_equals_the_slow_version(problem, epsilon, gamma, max_iter):
     assert model.n_iter_ == len(steps) - 1
 
 
+def test_q_k_means_snaps_more_columns_than_one_block_of_phases():
+    X, weights = np.random.default_rng(0).random((8, 1030)), np.ones(8)
+    model = QKMeans(2, epsilon=0.01, gamma=1.0, max_iter=1, random_state=0).fit(X)
+    centers, _ = naive.q_k_means(X, weights, naive.row_keys(X, range(8), weights), 2, 0, 1, 0.01, 1.0)
+    assert_same_bits(model.cluster_centers_, centers)
+    assert not np.isin(centers, X).any()  # the step was accepted
+
+
 def test_q_k_means_is_unchanged_exactly_when_the_paper_would_not_retrain():
     X, weights = blobs(N, 2), np.ones(N)
     keys = naive.row_keys(X, range(N), weights)

@@ -12,7 +12,7 @@ import numpy as np
 from numba import prange
 
 from .._numeric._compile import kernel
-from .._numeric._distance import nearest_centre, tile_error
+from .._numeric._distance import nearest_centre, tile_error, underflow_error
 from .._numeric._ranking import (
     LISTED,
     PANEL_BYTES,
@@ -81,7 +81,7 @@ def _label_stripe(
     X, real, centres, mask = data.X, data.X.dtype.type, job.centres, len(job.drifts) - 1
     single, squares = X.itemsize == 4, scratch.squares
     widen = real(1.0 + 4.0 * _rank_error(X) + (mask + 1) * (2.0**-22 if single else 2.0**-51))
-    slack, doubt = real(1.0 + 3.0 * tile_error(X)), real(1e-15 if single else 1e-149)
+    slack, doubt = real(1.0 + 3.0 * tile_error(X)), real(underflow_error(X))
     entries, threats, found = on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32), on_stack(TILE, np.int32)
     count, n_distances, most = 0, 0, (scratch.drifts[0, TILE], scratch.drifts[1, TILE])
     for at in range(start, stop, TILE):

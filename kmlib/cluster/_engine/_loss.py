@@ -24,8 +24,8 @@ def loss(points: Points, members: np.ndarray, centres: np.ndarray, labels: np.nd
 
 
 @kernel(inner=True, fastmath={"reassoc"})
-def _rough_loss(centres: np.ndarray, sums: np.ndarray) -> tuple[float, float]:
-    """The loss less the rows' squared norms, and the magnitude of the terms behind it."""
+def rough_loss(centres: np.ndarray, sums: np.ndarray) -> tuple[float, float]:
+    """The loss less the rows' squared norms, and a bound on its rounding error."""
     loss = size = 0.0
     for c in range(len(centres)):
         for limb in range(sums.shape[1]):
@@ -34,7 +34,7 @@ def _rough_loss(centres: np.ndarray, sums: np.ndarray) -> tuple[float, float]:
                 value = np.float64(centres[c, j])
                 square, cross = mass * value * value, 2.0 * value * sums[c, limb, j]
                 loss, size = loss + (square - cross), size + (abs(square) + abs(cross))
-    return loss, size
+    return loss, (size * 2.0**-52 + 1e-300) * (sums.size + 8)
 
 
 @kernel(inner=True)
@@ -66,8 +66,8 @@ def _add_loss(digits: np.ndarray, sign: float, centres: np.ndarray, sums: np.nda
 @kernel()
 def has_lower_loss(centres: np.ndarray, sums: np.ndarray, rival: np.ndarray, rival_sums: np.ndarray) -> bool:
     """Compare, exactly, the losses of two clusterings of the same rows, without reading a row."""
-    (loss, size), (rival_loss, rival_size) = _rough_loss(centres, sums), _rough_loss(rival, rival_sums)
-    if abs(loss - rival_loss) > ((size + rival_size) * 2.0**-52 + 1e-300) * (sums.size + 8):
+    (loss, doubt), (rival_loss, rival_doubt) = rough_loss(centres, sums), rough_loss(rival, rival_sums)
+    if abs(loss - rival_loss) > doubt + rival_doubt:
         return loss < rival_loss
     digits, carry = on_stack(_N_DIGITS, np.int64), 0
     for digit in range(_N_DIGITS):

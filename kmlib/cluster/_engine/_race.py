@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
+from .._data._points import Data
 from .._numeric._compile import kernel
 from .._numeric._distance import squared_distance
 from .._numeric._keyed import exponential, stream, uniform
@@ -204,16 +205,13 @@ def run_rounds(
 
 
 @kernel(allocates=True)
-def run_all_rounds(
-    data: Any, keys: np.ndarray, members: np.ndarray, diameter: float, seed: int, purpose: int, kind: int,
-    seeds: np.ndarray, winners: np.ndarray, scores: np.ndarray,
-) -> int:  # fmt: skip
+def run_all_rounds(data: tuple, keys: np.ndarray, members: np.ndarray, diameter: float, fields: tuple) -> int:
     """`run_rounds` from start to end in one thread, for rows so few that Python's part would dominate."""
-    size, k = -(-len(members) // WORD) * WORD, len(scores)
+    races = Races(*fields)
+    size, k = -(-len(members) // WORD) * WORD, len(races.scores)
     field = Field(
         np.empty(size, np.int32), np.empty(size, np.uint64), np.empty(size), np.empty(size, np.uint16),
         np.empty(1, np.int64),
     )  # fmt: skip
     field.prepared_for[0] = UNPREPARED
-    races = Races(seed, purpose, kind, seeds, winners, scores)
-    return run_rounds(data, keys, members, diameter, field, races, np.int64(0), k, k, np.empty((1, 2)))
+    return run_rounds(Data(*data), keys, members, diameter, field, races, np.int64(0), k, k, np.empty((1, 2)))

@@ -12,7 +12,9 @@ from .._numeric._simd import WORD
 from . import _settings
 
 CURRENT, ANCHOR, MEANS, NEXT = range(4)  # the second axis of Record.centres
-RADIUS, CLOCK, WATCHED, RECHECKED, VERDICT = range(5)  # the second axis of Record.gauges
+RADIUS, CLOCK, WATCHED, RECHECKED, VERDICT, LOSS, DOUBT = _GAUGES = range(
+    7
+)  # the second axis of Record.gauges
 _STRETCH = 16  # iterations allocated at a time, so that a large max_iter costs nothing
 _WORK_PER_STRETCH = 10**10  # in multiply-adds; Python sees Ctrl-C only between stretches
 _BYTES_PER_STRETCH = 4_000_000  # a stretch is charged whole, even if the run ends within it
@@ -138,7 +140,7 @@ class Tape:
             bounds=np.empty((length, 0 if self._local else self.width), real),
             watched=np.empty((length, self._room), np.uint32),
             watch_bounds=np.empty((length, 2, self._room), real),
-            gauges=np.empty((length, 5)),
+            gauges=np.empty((length, len(_GAUGES))),
         )
         self.budget.charge(record.gauges, length * self._bytes_per_iteration())
         return record

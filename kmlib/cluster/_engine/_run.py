@@ -12,7 +12,7 @@ from ._assign import UNLABELLED, WORK_FOR_THREADS, Sweep, sweep
 from ._means import relocate
 from ._record import ANCHOR, CURRENT, MEANS, Budget, Tape, whole_words, zeroed_sums
 from ._settings import progress_bar
-from ._walk import CONVERGED, EMPTIED, EXHAUSTED, RUNNING, UNASSIGNED, Leg, Work
+from ._walk import CONVERGED, EMPTIED, EXHAUSTED, RUNNING, UNASSIGNED
 
 NO_ROWS = np.empty(0, np.int32)
 _NO_ENTRIES, _NO_WATCH, _NO_SUMS = np.empty(0, np.int64), np.empty(0, np.uint32), np.empty((0, 0, 0))
@@ -42,15 +42,22 @@ class Run:
     """k-means on the rows `members` (ascending), from the padded centres `start`, under an update rule.
 
     A member's place in `members` is its *entry*. A deleted row keeps its entry.
+    `outdated` is a run with the same rule and k that is of no more use, and whose memory may be taken over.
     """
 
-    def __init__(self, points: Points, members: np.ndarray, start: np.ndarray, rule: Any) -> None:
+    def __init__(
+        self, points: Points, members: np.ndarray, start: np.ndarray, rule: Any, outdated: "Run | None" = None
+    ) -> None:
         self.points, self.members, self.start, self.rule = points, members, start, rule
         self.centres, self._member_room = np.zeros_like(start), members
         self.n_iter, self.n_rechecked, self.converged = 0, 0, False
         self.rerouted = False  # whether the last replay changed the centres of any iteration
         local = suits_local_bounds(len(members), start)
-        self._tape = Tape(points, len(members), start, rule.max_iter + rule.extra_steps, local)
+        self._sizes: tuple[int, int] = len(members), len(points.data.splitters)
+        if outdated is not None and outdated._sizes == self._sizes:
+            self._tape: Tape = outdated._tape
+        else:
+            self._tape = Tape(points, len(members), start, rule.max_iter + rule.extra_steps, local)
         self._anchors = Anchors(self._tape.budget) if local else None
         self._n_recorded, self._lost = 0, np.empty(len(start), start.dtype)
         self._spare = zeroed_sums(points, len(start), thread_count() - 1)
@@ -135,10 +142,12 @@ class Run:
         status, index, first, step, rechecked, rerouted = RUNNING, 0, 0, 0, 0, False
         record = previous = tape.stretch(0, 0)
         with borrowed_threads() as n_threads:
-            work = Work(self.members, self.start, self.centres, self._lost, self._spare[: n_threads - 1])
+            spare = self._spare[: n_threads - 1]
+            work = self.members, self.start, self.centres, self._lost, spare
             while True:
-                leg = Leg(gone, n_added, self._n_recorded, first, step, status)
-                status, step, count, moved, changed = walk(data, rule, work, leg, record, previous)
+                leg = gone, n_added, self._n_recorded, first, step, status
+                fields = data[:], work, leg, record[:], previous[:]
+                status, step, count, moved, changed = walk(rule[:], fields)
                 rechecked, rerouted, t = rechecked + count, rerouted or moved, step - first
                 if status in (CONVERGED, EXHAUSTED):
                     break
@@ -150,7 +159,7 @@ class Run:
                     continue
                 labels, sums, centres = record.labels[t], record.sums[t], record.centres[t]
                 if status == UNASSIGNED and self._anchors:
-                    task = Assignment(self.members, centres[CURRENT], work.lost, labels, sums, work.spare)
+                    task = Assignment(self.members, centres[CURRENT], self._lost, labels, sums, spare)
                     rechecked += self._anchors.assign(step, data, task)
                 elif status == EMPTIED:
                     relocate(self.points, self.members, labels, sums, centres[CURRENT], centres[MEANS])

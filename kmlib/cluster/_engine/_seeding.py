@@ -30,10 +30,11 @@ _WORK_PER_CALL = 50_000_000  # in hashes; Python sees Ctrl-C only between calls
 
 @kernel()
 def _screen(
-    X: np.ndarray, weights: np.ndarray, keys: np.ndarray, rows: np.ndarray, arriving: bool, races: Any,
+    X: np.ndarray, weights: np.ndarray, keys: np.ndarray, rows: np.ndarray, arriving: bool, fields: tuple,
     n_distinct: int, gains: np.ndarray, stale: np.ndarray,
 ) -> bool:  # fmt: skip
     """Take rows through the stored rounds, mark those that they may change, and say whether there are any."""
+    races = Races(*fields)
     n_trials, found = races.winners.shape[1], False
     for listed in rows:
         row, distance = np.int64(listed), np.inf
@@ -124,17 +125,16 @@ class Seeding:
         if self._greedy or len(members) * k > _SMALL_RACE:
             self._run_rounds(members, diverged=True)
         else:
-            self.n_distinct = run_all_rounds(points.data, points.keys, members, points.diameter, *self._races)
+            self.n_distinct = run_all_rounds(
+                points.data[:], points.keys, members, points.diameter, self._races[:]
+            )
         self.seeds = seeds[:k].astype(np.int64)
         self._seed_set = set(self.seeds.tolist())
-
-    def includes(self, rows: np.ndarray) -> bool:
-        return not self._seed_set.isdisjoint(rows.tolist())
 
     def screen(self, gone: np.ndarray, added: np.ndarray) -> bool:
         """Take note of a request, in O(k d) for each row. If this says True, `repair` must follow."""
         found, data = False, self._points.data
-        if len(gone) and (self._greedy or self.includes(gone)):
+        if len(gone) and (self._greedy or not self._seed_set.isdisjoint(gone.tolist())):
             found = self._screen(data, gone, False)
         if len(added):
             found |= self._screen(data, added, True)
@@ -145,7 +145,7 @@ class Seeding:
             self._stale[:] = True  # so many rows leave few rounds standing
             return True
         return _screen(
-            data.X, data.weights, self._points.keys, rows, arriving, self._races,
+            data.X, data.weights, self._points.keys, rows, arriving, self._races[:],
             self.n_distinct, self._gains, self._stale,
         )  # fmt: skip
 
@@ -190,10 +190,10 @@ class SeededRun(Run):
 
     def __init__(
         self, points: Points, members: np.ndarray, k: int, rule: Any, purpose: int = SEEDING,
-        method: Method = "plain",
+        method: Method = "plain", outdated: Run | None = None,
     ) -> None:  # fmt: skip
         self._seeding, self.reseeded = Seeding(points, members, k, rule.seed, purpose, method), False
-        super().__init__(points, members, points.data.X[self.seeds], rule)
+        super().__init__(points, members, points.data.X.take(self.seeds, 0), rule, outdated)
 
     @property
     def seeds(self) -> np.ndarray:
@@ -202,10 +202,6 @@ class SeededRun(Run):
     @property
     def n_distinct(self) -> int:
         return self._seeding.n_distinct
-
-    def starts_from(self, rows: np.ndarray) -> bool:
-        """Whether one of the rows is a seed. If none is, the other rows give the same plain seeds."""
-        return self._seeding.includes(rows)
 
     def update(self, gone: np.ndarray, added: np.ndarray = NO_ROWS, tol: float | None = None) -> bool:
         """`replay`, from the seeds that the new set of rows gives. `reseeded` says whether those changed."""

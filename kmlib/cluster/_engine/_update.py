@@ -38,8 +38,8 @@ _lloyd = walker(_move_to_means)
 
 
 @kernel()
-def _walk(data: Any, rule: Any, work: Any, leg: Any, record: Any, previous: Any) -> tuple:
-    return _lloyd(data, rule, work, leg, record, previous)
+def _walk(rule: tuple, fields: tuple) -> tuple:
+    return _lloyd(Rule(*rule), fields)
 
 
 class Rule(NamedTuple):

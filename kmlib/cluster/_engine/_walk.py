@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data._points import Data
 from .._numeric._compile import kernel
 from .._numeric._distance import differ, margin_lost, nearest_centre, overwrite
 from ._assign import UNLABELLED, move_row
 from ._margins import assign_by_margins, distrust
 from ._means import take_means, touch
-from ._record import ANCHOR, CURRENT, MEANS, NEXT, RADIUS, RECHECKED, VERDICT
+from ._record import ANCHOR, CURRENT, MEANS, NEXT, RADIUS, RECHECKED, VERDICT, Record
 
 # How a walk returns. With the last two it has paused, for its caller to assign by local bounds, or to
 # move the empty clusters.
@@ -119,14 +120,15 @@ def walker(update: Any) -> Any:
     """
 
     @kernel(inner=True, forceinline=True)
-    def walk(
-        data: Any, rule: Any, work: Any, leg: Any, record: Any, previous: Any
-    ) -> tuple[int, int, int, bool, bool]:
-        """Run the iterations of `record`, which follows `previous`.
+    def walk(rule: Any, fields: tuple) -> tuple[int, int, int, bool, bool]:
+        """Run the iterations of a record. `fields` holds the data, work, leg, record and the record before.
 
+        Each comes as a plain tuple, since Numba takes ten times as long to recognise a named one.
         Returns a status, the iteration reached, the rows rechecked, whether any iteration's centres have
         changed, and whether the result has.
         """
+        data, work, leg = Data(*fields[0]), Work(*fields[1]), Leg(*fields[2])
+        record, previous = Record(*fields[3]), Record(*fields[4])
         rechecked, any_moved, paused = 0, False, leg.paused
         for step in range(leg.step, leg.first + len(record.centres)):
             t = step - leg.first

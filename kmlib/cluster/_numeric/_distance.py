@@ -43,6 +43,12 @@ def tile_error(X: np.ndarray) -> float:
     return (X.shape[1] / 8 + 16) * 2.0**-24 if X.itemsize == 4 else (X.shape[1] + 16) * 2.0**-52
 
 
+@kernel(inner=True)
+def underflow_error(X: np.ndarray) -> float:
+    """How wrong a distance can be because its squares underflow: `underflow_doubt`, with room to spare."""
+    return 1e-15 if X.itemsize == 4 else 1e-149
+
+
 @kernel()
 def assigned_distances(
     X: np.ndarray, rows: np.ndarray, centres: np.ndarray, labels: np.ndarray, out: np.ndarray
@@ -76,10 +82,9 @@ def find_drifts(old: np.ndarray, new: np.ndarray, drifts: np.ndarray) -> float:
     total, single = 0.0, drifts.itemsize == 4
     slack = 1.0 + 1e-6 + old.shape[1] * (2.0**-24 if single else 2.0**-52)  # covers the rounding
     for centre in range(len(old)):
-        moved = np.sqrt(_squared_move(old, new, centre)) * slack
-        # The terms cover squares that underflow. No float32 bound exceeds 2e19, so the cap loses nothing,
-        # and keeps infinite bounds infinite.
-        drifts[centre] = min(moved + 1e-15, 1e37) if single else moved + 1e-150
+        moved = np.sqrt(_squared_move(old, new, centre)) * slack + underflow_error(old)
+        # No float32 bound exceeds 2e19, so the cap loses nothing, and keeps infinite bounds infinite.
+        drifts[centre] = min(moved, 1e37) if single else moved
         total += drifts[centre]
     return total
 
