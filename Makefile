@@ -4,7 +4,10 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 
 # $(call install,EXTRAS) adds to .venv what it lacks. When nothing is lacking it uses no network.
-install = $(UV) sync --frozen --inexact --compile-bytecode $(addprefix --extra ,$(1))
+install = $(UV) sync --frozen --inexact $(addprefix --extra ,$(1))
+
+# Every notebook imports the same large libraries, which would otherwise be parsed anew each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help report test lab paper measure render publish bench lint lock
 

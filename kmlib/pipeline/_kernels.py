@@ -1,5 +1,6 @@
 """Compiling the kernels ahead of their first use, in two processes."""
 
+import gc
 import warnings
 
 import numpy as np
@@ -9,6 +10,7 @@ from .. import BisectingKMeans, GaussianMixture, KMeans, QKMeans, sklearn
 
 
 def _exercise(dtype: str) -> None:
+    gc.set_threshold(100_000)  # in a worker process; Numba makes millions of small objects
     X = np.random.default_rng(0).random((30_000, 32)).astype(dtype)  # enough rows for the threaded kernels
     with warnings.catch_warnings(action="ignore"):
         for estimator in (KMeans, QKMeans, BisectingKMeans, GaussianMixture, sklearn.KMeans):
