@@ -85,7 +85,7 @@ def test_a_case_in_which_replay_loses_is_named(study):
     study.change("many_clusters", "method == 'kmeans' and k == 1000", "mean_seconds", 0.2)
     finding = findings.many_clusters(Report(study)).markdown
 
-    assert "no faster than our own refit with 1,000 clusters." in finding
+    assert "With 1,000 clusters, replay is no faster than our own refit." in finding
     assert "is faster than scikit-learn's refit in every case" in finding
 
 

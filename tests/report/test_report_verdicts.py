@@ -255,7 +255,10 @@ def test_the_recommendation_is_the_fastest_method_of_low_loss():
 
 def test_an_own_table_is_described():
     text = repr(findings.abstract(Report(InventedStudy(("own",), requests=8, labelled=False))))
-    assert all(words in text for words in ("not scaled", "NMI is left out", "8 requests in place of 1,000"))
+    assert all(
+        words in text
+        for words in ("not scaled", "No column gives true classes", "8 requests in place of 1,000")
+    )
 
 
 def test_a_loss_ratio_that_misses_is_explained(study):

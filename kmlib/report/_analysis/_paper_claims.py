@@ -64,9 +64,7 @@ def _similar_quality(report: Report, sets: list[str]) -> Judgement:
             cases.append(Case(dataset, SHORT[method], ours, printed, passed, miss))
     expected = [(case.dataset, case.subject) in exceptions for case in cases if case.passed is False]
     remark = f"The paper's own tables show {share_of(sum(expected), len(expected), 'exception')}."
-    return tally(
-        cases, "The method comes close to k-means", remark * bool(expected), REPRODUCED * all(expected)
-    )
+    return tally(cases, "Q and DC come close to k-means", remark * bool(expected), REPRODUCED * all(expected))
 
 
 def _loss_ratios(report: Report, sets: list[str]) -> Judgement:

@@ -106,7 +106,7 @@ CLAIMS = (
         "twenty",
         "Report",
         "Twenty iterations give the best loss",
-        "The report tries only five and ten besides, which cannot win from the same seeds. So we compare "
+        "The report's only other limits are five and ten, and a shorter run cannot win. So we compare "
         f"with a converged run. A data set passes if less than {_NEGLIGIBLE_GAIN:.1%} of the loss is left "
         "to gain. The claim is reproduced if all pass, and partly reproduced if none has more than "
         f"{_SMALL_GAIN:.0%} left.",

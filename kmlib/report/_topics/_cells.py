@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import pandas as pd
 
 from .._analysis import _checks as checks
-from .._analysis._methods import METRICS, PAPER_ITER, name
+from .._analysis._methods import METRICS, PAPER_ITER
 from .._analysis._numbers import mean_sd, score_style, times
 from .._analysis._report import Report
 from .._render._table import Cell, Table, marked
@@ -52,7 +52,7 @@ def check_grid(report: Report, stem: str, caption: str, found: list[checks.Check
     rows = [
         [
             report.label(check.dataset),
-            METRICS.get(check.metric, name(check.method)),
+            METRICS.get(check.metric, "loss ratio"),
             check.ours.text(score_style(check.metric)),
             check.printed.text(),
             " to ".join(map(score_style(check.metric), check.accepted)),

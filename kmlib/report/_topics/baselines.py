@@ -155,9 +155,9 @@ def missing_cells_table(report: Report) -> Table | Text:
             value = time_cell(report, AS_PUBLISHED[gap.method], gap.dataset, REPORT_ITER, short=True)
         else:
             value = score_cell(gap.ours, gap.metric)
-        return [str(gap.table), report.label(gap.dataset), name(gap.method), measure, value]
+        return [f"Table {gap.table}", report.label(gap.dataset), name(gap.method), measure, value]
 
-    header = ["Table", "Data set", "Method", "Measure", "Ours"]
+    header = ["In the report", "Data set", "Method", "Measure", "Ours"]
     caption = "The cells that the report printed as NA."
     return report.keep(Table("missing_cells", caption, header, list(map(row, found)), SPREAD))
 

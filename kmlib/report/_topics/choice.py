@@ -80,6 +80,6 @@ def recommendation(report: Report, dataset: str) -> list[str]:
         )
     if rivals and not best.seconds.high < rivals[0].seconds.low:
         sentences.append(
-            f"The runner-up ({escape_markdown(rivals[0].name)}) is too close in time to rule out."
+            f"The next method that meets our rule ({escape_markdown(rivals[0].name)}) may be as fast."
         )
     return sentences

@@ -13,7 +13,7 @@ from .._render._table import Table
 from .._render._text import Text, count, share_of
 from ._cells import SPREAD, check_grid, per_dataset, sample_note, score_cell
 from ._marks import RANGE, curve, panel_titles
-from ._phrases import best_and_worst, how_many, miss, said, span
+from ._phrases import how_many, miss, said, span
 
 
 def baseline_check_table(report: Report) -> Table | Text:
@@ -86,14 +86,14 @@ def convergence_finding(report: Report) -> Text:
     spread = (report.converged().max() / report.converged().min()).dropna()
     luck = said(
         "The luck of the seeds matters more than the limit of twenty on "
-        f"{how_many(spread > gap[spread.index])}. Compared with the luckiest replicate, the unluckiest "
-        f"converges to a loss that is {best_and_worst(report, spread)}."
+        f"{how_many(spread > gap[spread.index])}. The unluckiest replicate converges to more loss than "
+        f"the luckiest, by {span(report, spread - 1, percent)}."
     )
     return Text(
         said(
             f"An average run needs more than twenty iterations on {how_many(steps > REPORT_ITER)}. It "
             f"needs {span(report, steps, lambda mean: count(round(mean), 'iteration'))}.",
-            f"If we stop at twenty, the loss is {best_and_worst(report, gap)}.",
+            f"Stopping at twenty raises the loss by {span(report, gap - 1, percent)}.",
         ),
         luck * (report.profile.replicates > 1),
     )

@@ -48,7 +48,9 @@ def data_finding(report: Report) -> Text:
             f"Your table has {count(table['n_rows'], 'row')} and {count(table['n_features'], 'column')}, "
             f"clustered with k = {table['k']}. {scaled} (`--scale {own['scale']}`)."
         )
-        sentences.append("" if table["labelled"] else "It has no labels, so NMI is left out.")
+        sentences.append(
+            "" if table["labelled"] else "No column gives true classes to score the clusters by."
+        )
     for dataset in facts.index[facts["kind"] == "sample"]:
         share = facts.at[dataset, "n_rows"] / published.PAPER_ROWS[dataset]
         sentences.append(
@@ -106,7 +108,7 @@ def conditions_table(report: Report) -> Table:
         scaling = {"minmax": "minmax: each column to [0, 1]", "none": "none: the values as they are"}
         rows += [
             ["File", own["file"]],
-            ["Label column", str(own["label"] or "none, so NMI is left out")],
+            ["Label column", str(own["label"] or "none")],
             ["Id column", str(own["id"] or "none, so each row is its own id")],
             ["Scaling", scaling[own["scale"]]],
             ["Notes on reading", report.datasets["notes"].iloc[0] or "none"],

@@ -22,7 +22,7 @@ _ORDERS = {  # as a label, and in a sentence
     "uniform": ("random", "requests in random order"),
     "outliers": ("farthest first", "the farthest rows erased first"),
     "cluster": ("by cluster", "one cluster erased first"),
-    "seeds": ("seeds only", "a seed erased by every request"),
+    "seeds": ("seeds only", "requests that each erase a seed"),
 }
 _REPLAY, _OURS, _THEIRS = "kmeans", "kmeans_refit", "sklearn_plain_refit"
 _DRAWN_AS = {_THEIRS: "sklearn_refit", _OURS: _OURS, _REPLAY: _REPLAY}
@@ -160,7 +160,7 @@ def many_clusters_finding(report: Report) -> Text:
         if not timed:
             return ""
         if slower := dict.fromkeys(case.phrase for case in timed if case.speedup(over).value <= 1):
-            return f"Replay is no faster than {refit} with {', or with '.join(slower)}."
+            return f"With {', or with '.join(slower)}, replay is no faster than {refit}."
         worst = min(timed, key=lambda case: case.speedup(over).value)
         return (
             f"Replay is faster than {refit} in every case. Its lead is smallest with {worst.phrase}, "

@@ -46,10 +46,8 @@ def _names(columns: pd.DataFrame) -> str:
 def own_columns_finding(report: Report) -> Text:
     used, left_out = _columns(report, True), _columns(report, False)
     own = report.study.manifest["own_table"]
-    notes, roles = (
-        own.get("notes", []),
-        {"id": "says whose row it is", "label": "serves only to score the clusters"},
-    )
+    notes = [note for note in own.get("notes", []) if " is left out: " not in note]  # listed apart below
+    roles = {"id": "says whose row it is", "label": "serves only to score the clusters"}
     others = [
         f"Column *{escape_markdown(str(own[role]))}* {does}."
         for role, does in roles.items()

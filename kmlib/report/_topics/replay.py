@@ -42,10 +42,11 @@ def replay_finding(report: Report) -> Text:
     )
     limit = f"{checks.REFIT_SHARE:.0%}"
     often = f"reaches {limit} on {report.listing(above)}" if above else f"is below {limit} on every data set"
+    cause = f"{'Just as many' if seeds == refits else f'{seeds:,} of the requests'} erased a seed."
     return Text(
         said(
-            f"Replay had to refit for {refits:,} of {count(requests, 'request')}, and {seeds:,} erased a "
-            f"seed. The share of refits {often}.",
+            f"Replay had to refit for {refits:,} of {count(requests, 'request')}. {cause} The share of "
+            f"refits {often}.",
             "At ten iterations, replay's speed-up over our own refit, whose time is projected, is "
             f"{span(report, speedups(report, 'kmeans', 'kmeans_refit'), times)}.",
         )

@@ -55,9 +55,10 @@ def sweep_plot(report: Report, parameter: str) -> Figure:
         how_many(pd.Series([plain[high].min() < plain[low].max() for plain in swept]))
         for low, high in (("fastest", "slowest"), ("lowest", "highest"))
     )
+    affected = f"the time{f' on {times},' * (times != losses)} and the loss on {losses}"
     figure = Figure(
         f"sweep_{parameter}",
-        f"{SHORT[method]}'s {subject} clearly affects the time on {times}, and the loss on {losses}",
+        f"{SHORT[method]}'s {subject} clearly affects {affected}",
         [title for label in panel_titles(report) for title in (label, "")],
         height=1.5 if len(report.names) > 2 else 2.2,
         note=f"Lower is better. Loss is measured against converged k-means, and times are amortized, with "
