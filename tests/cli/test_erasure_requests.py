@@ -159,6 +159,13 @@ def test_a_line_with_several_ids_gets_a_warning(kmlib_command, command):
     assert "joined in '7 1042'" in kmlib_command(command).err
 
 
+def test_an_erased_name_with_a_space_is_not_taken_for_two_ids(kmlib_command):
+    with kmlib.edit("model") as model:
+        model.insert(pd.DataFrame({"x": [2.5]}), ids=["Bo Chan"])
+    assert "lacked 1 other id" in kmlib_command("delete model 'Zoë Lee' --missing-ok").out
+    assert erased() == set()
+
+
 @pytest.mark.parametrize("spelling", ["55.0", " 55", '="55"'])
 def test_a_person_whom_python_added_is_found_under_any_spelling(kmlib_command, before, spelling):
     with kmlib.edit("model") as model:

@@ -14,6 +14,8 @@ from ...datasets._table import Records, is_rounded, likeness, read_id_list, read
 from .._messages import counted, some, stage
 from ._recipe import missing_rule
 
+_SEPARATOR = re.compile(r"[\s,;]+")
+
 
 class People:
     """A model's ids as text. From Python it may have got integers, or ids that are spelled otherwise."""
@@ -66,7 +68,10 @@ class People:
     def _joined(self, ids: Iterable[str]) -> str:
         """A complaint about any unknown ids that have known ones in them."""
         unknown = (id for id in ids if id not in self.held)
-        joined = [id for id in unknown if any(part in self.held for part in re.split(r"[\s,;]+", id))]
+        joined = [id for id in unknown if any(part in self.held for part in _SEPARATOR.split(id))]
+        # Where ids hold spaces, "Ann Lee" is one id, which may be gone while "Ann" is still here.
+        usual = {found for id in self.held for found in _SEPARATOR.findall(id)} if joined else set()
+        joined = [id for id in joined if not usual.issuperset(_SEPARATOR.findall(id))]
         return f"Several ids seem to be joined in {some(joined)}." if joined else ""
 
     def warn_of_lookalikes(self, unknown: Sequence[str]) -> None:
