@@ -8,7 +8,14 @@ import numpy as np
 import sklearn.cluster
 
 from kmlib.sklearn import KMeans
-from kmlib.study._clock import better_blas_threads, blas_threads, fit_with_labels, seconds, settle
+from kmlib.study._clock import (
+    better_blas_threads,
+    blas_threads,
+    fit_with_labels,
+    seconds,
+    settle,
+    without_compiling,
+)
 
 from .cases import Case
 from .peers import WIDE
@@ -23,7 +30,8 @@ def default_fits(case: Case, budget: float) -> Iterator[Row]:
     for seed in _seeds(3, 30, budget):
         ours, theirs = KMeans(case.k, random_state=seed), sklearn.cluster.KMeans(case.k, random_state=seed)
         settle()
-        row = {"kmlib_seconds": seconds(fit_with_labels, ours, X), "kmlib_loss": ours.inertia_}
+        fit = without_compiling(seconds, fit_with_labels, ours, X)
+        row = {"kmlib_seconds": fit, "kmlib_loss": ours.inertia_}
         yield {"k": case.k, "seed": seed, "n_iter": ours.n_iter_, **row, **_their_fit(theirs, X, blas)}
 
 

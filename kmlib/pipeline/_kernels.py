@@ -4,7 +4,7 @@ import gc
 import warnings
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 
 from .. import BisectingKMeans, GaussianMixture, KMeans, QKMeans, sklearn
 
@@ -23,4 +23,5 @@ def _exercise(dtype: str) -> None:
 
 def compile_kernels() -> None:
     """Fill the cache on disk for both float types. With a full cache this takes a few seconds."""
-    Parallel(n_jobs=2)(delayed(_exercise)(dtype) for dtype in ("float32", "float64"))
+    with parallel_config("loky", inner_max_num_threads=2):  # with one, the threaded kernels would be left out
+        Parallel(n_jobs=2)(delayed(_exercise)(dtype) for dtype in ("float32", "float64"))

@@ -8,6 +8,7 @@ from time import perf_counter, process_time, sleep
 from typing import Any
 
 import numba
+from numba.core.event import install_recorder
 from threadpoolctl import ThreadpoolController
 
 _ROUNDS = 5
@@ -29,6 +30,13 @@ def seconds(function: Callable, *args: Any, **kwargs: Any) -> float:
 def timer(function: Callable, *args: Any, **kwargs: Any) -> Callable[[], float]:
     """Make a contestant for `race` out of one call."""
     return partial(seconds, function, *args, **kwargs)
+
+
+def without_compiling(measure: Callable, *args: Any) -> Any:
+    """What `measure` returns. If a rare path had to be compiled in spite of the warm-up, it is repeated."""
+    with install_recorder("numba:compile") as compilations:
+        result = measure(*args)
+    return measure(*args) if compilations.buffer else result
 
 
 def last_step(model: Any) -> Any:

@@ -12,7 +12,7 @@ import numba
 import psutil
 from threadpoolctl import threadpool_limits
 
-from ._clock import timed
+from ._clock import timed, without_compiling
 from ._manifest import code_hash
 from ._tables import Row, Rows
 
@@ -85,7 +85,7 @@ def execute(task: Task, expected_code: str) -> Finished:
     if code_hash() != expected_code:
         raise ValueError("A worker has another version of kmlib. Install the same one on every worker.")
     before = _others_cpu_seconds()
-    rows, seconds = timed(outcome_of, task)
+    rows, seconds = timed(without_compiling, outcome_of, task) if task.timed else timed(outcome_of, task)
     others = (_others_cpu_seconds() - before) / (psutil.cpu_count() or 1)
     return Finished(task.name, rows, seconds, others if task.timed else None)
 

@@ -4,13 +4,16 @@ from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numba
 import numpy as np
 import pytest
 from study_support import workload
 
 from kmlib import KMeans
 from kmlib.study import _clock, _methods, _timing
+from kmlib.study._manifest import code_hash
 from kmlib.study._methods import Method, Recipe
+from kmlib.study._tasks import Task, execute
 from kmlib.study._timing import Request, Run, time_run
 
 
@@ -167,3 +170,15 @@ def test_a_row_keeps_its_weight_when_others_go():
     weights = recipe.prepare(data).keywords["sample_weight"]
     assert weights.min() > 0 and weights.max() <= 1 and weights.std() > 0.2
     np.testing.assert_array_equal(recipe.prepare(data, kept).keywords["sample_weight"], weights[kept])
+
+
+@pytest.mark.parametrize(("timed", "kept"), [(True, [2, 3]), (False, [1, 2])])
+def test_a_timed_run_that_had_to_compile_is_repeated(timed, kept):
+    rare_path, calls = numba.njit(lambda: 0), []
+
+    def run():
+        calls.append(rare_path())
+        return {"deletion": [{"call": len(calls)}]}
+
+    task = Task(run, (), ("deletion",), {}, timed)
+    assert [execute(task, code_hash()).rows["deletion"][0]["call"] for _ in range(2)] == kept
