@@ -118,6 +118,8 @@ def limits_finding(report: Report) -> Text:
         "requests, and not that of other data or another machine."
         if replicates > 1
         else "There is one replicate, so nothing here shows how much the results vary.",
+        "Times vary from run to run, so a verdict by the clock can change if a case lies near its threshold. "
+        "Losses, audits and counted distances do not depend on the clock.",
         f"The first fit is counted. With {count(requests, 'request')}, even free deletions could be only "
         f"about {requests + 1:,} times as fast as refitting with the same code.",
         "A request is timed until the centres are ready, while a refit also labels every row. "
