@@ -81,8 +81,15 @@ def test_many_clusters_follow_the_measurements(study):
     assert "100× with 10 clusters and 2.00× with 1,000 clusters" in finding.markdown
 
 
+def test_a_lead_that_one_replicate_lacks_is_not_called_one(study):
+    slowest = "method == 'kmeans' and rows_per_id == 60 and seed == 0"
+    study.change("many_clusters", slowest, "mean_seconds", 0.055)
+    finding = findings.many_clusters(Report(study)).markdown
+    assert "With 60 rows per person, replay is not clearly faster than our own refit." in finding
+
+
 def test_a_case_in_which_replay_loses_is_named(study):
-    study.change("many_clusters", "method == 'kmeans' and k == 1000", "mean_seconds", 0.2)
+    study.change("many_clusters", "method == 'kmeans' and k == 1000", "mean_seconds", 0.18)
     finding = findings.many_clusters(Report(study)).markdown
 
     assert "With 1,000 clusters, replay is no faster than our own refit." in finding

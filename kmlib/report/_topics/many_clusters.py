@@ -162,6 +162,8 @@ def many_clusters_finding(report: Report) -> Text:
         if slower := dict.fromkeys(case.phrase for case in timed if case.speedup(over).value <= 1):
             return f"With {', or with '.join(slower)}, replay is no faster than {refit}."
         worst = min(timed, key=lambda case: case.speedup(over).value)
+        if worst.speedup(over).low <= 1:
+            return f"With {worst.phrase}, replay is not clearly faster than {refit}."
         return (
             f"Replay is faster than {refit} in every case. Its lead is smallest with {worst.phrase}, "
             f"at {times(worst.speedup(over).value)}."
