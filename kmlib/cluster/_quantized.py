@@ -31,11 +31,8 @@ def _snap(rule: Any, step: int, n_features: int, sums: np.ndarray, centres: np.n
     """Pull small clusters towards their previous centres, then snap all to this step's lattice."""
     old, means, new, mass_column = centres[CURRENT], centres[MEANS], centres[NEXT], sums.shape[2] + MASS
     floor = rule.gamma * rounded_total(sums, np.int64(0), len(new), mass_column) / len(new)
-    draws, phases, epsilon = (
-        stream(rule.seed, np.int64(PHASE), step),
-        on_stack(_BLOCK, np.float64),
-        rule.epsilon,
-    )
+    draws, epsilon = stream(rule.seed, np.int64(PHASE), step), rule.epsilon
+    phases = on_stack(_BLOCK, np.float64)
     for first in range(0, n_features, _BLOCK):
         width = min(_BLOCK, n_features - first)
         for j in range(width):

@@ -12,9 +12,8 @@ from .._numeric._simd import WORD
 from . import _settings
 
 CURRENT, ANCHOR, MEANS, NEXT = range(4)  # the second axis of Record.centres
-RADIUS, CLOCK, WATCHED, RECHECKED, VERDICT, LOSS, DOUBT = _GAUGES = range(
-    7
-)  # the second axis of Record.gauges
+_GAUGES = range(7)  # the second axis of Record.gauges
+RADIUS, CLOCK, WATCHED, RECHECKED, VERDICT, LOSS, DOUBT = _GAUGES
 _STRETCH = 16  # iterations allocated at a time, so that a large max_iter costs nothing
 _WORK_PER_STRETCH = 10**10  # in multiply-adds; Python sees Ctrl-C only between stretches
 _BYTES_PER_STRETCH = 4_000_000  # a stretch is charged whole, even if the run ends within it
