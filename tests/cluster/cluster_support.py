@@ -1,6 +1,7 @@
 """What the estimator tests share."""
 
 import itertools
+import linecache
 import sys
 import warnings
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import pytest
 from sklearn.base import clone
 
 from kmlib import BisectingKMeans, DCKMeans, GaussianMixture, KMeans, QKMeans
+from kmlib.cluster._engine._em_threads import serial_blas
 
 FAST = [KMeans, QKMeans, DCKMeans]
 K_MEANS = [*FAST, BisectingKMeans]
@@ -69,12 +71,19 @@ def assert_same_model(model, fresh):
 
 def act_at_line(n_lines, action, function, *args):
     """Call `function`, and `action` before the given line of kmlib's Python code. Say whether that came."""
-    lines = itertools.count()
+    lines, entered = itertools.count(), set()
+
+    def leaves_a_with_block(frame):
+        """Python delivers no signal just before `__exit__`. An exception there would leave a lock held."""
+        if not linecache.getline(frame.f_code.co_filename, frame.f_lineno).lstrip().startswith("with "):
+            return False
+        entered.symmetric_difference_update([place := (id(frame), frame.f_code, frame.f_lineno)])
+        return place not in entered
 
     def trace(frame, event, _):
         if not frame.f_globals.get("__name__", "").startswith("kmlib."):
             return None
-        if event == "line" and next(lines) == n_lines:
+        if event == "line" and not leaves_a_with_block(frame) and next(lines) == n_lines:
             action()
         return trace
 
@@ -96,6 +105,7 @@ def interrupt_at(n_lines, function, *args):
     try:
         return act_at_line(n_lines, interrupt, function, *args)
     except KeyboardInterrupt:
+        assert not serial_blas._lock._is_owned(), "a later test's thread would wait for ever"
         return True
 
 

@@ -1,5 +1,6 @@
 """The real `kmlib report`, from an empty folder and with no data, killed twice on the way."""
 
+import json
 import os
 import subprocess
 import sys
@@ -49,11 +50,12 @@ def written(paths):
 def outcome(user):
     """The finished run's folder, the files finished before each kill, and the last attempt's process."""
     out = user["cwd"] / "kmlib-report"
-    first, second = (out / "notebooks" / source.name for source in series()[:2])
+    ledger = out / "notebooks" / ".executed.json"
     kill_when(lambda: len(list(out.glob("results/runs/*.json"))) >= 5, user)
     finished = written(out.glob("results/runs/*.json"))
-    kill_when(second.exists, user)
-    finished |= written([first, *out.glob("results/*.csv")])
+    kill_when(lambda: ledger.exists() and json.loads(ledger.read_bytes()), user)
+    executed = [ledger.with_name(name) for name in json.loads(ledger.read_bytes())]
+    finished |= written([*executed, *out.glob("results/*.csv")])
     assert not (out / "report.html").exists()
 
     process = subprocess.run(REPORT, capture_output=True, text=True, **user)
