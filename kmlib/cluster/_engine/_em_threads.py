@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
+from weakref import WeakSet
 
 from threadpoolctl import ThreadpoolController
 
@@ -25,16 +26,16 @@ class _SerialBlas:
     def forget_users(self) -> None:
         """They are threads, which a forked child lacks. Its own first use lifts a limit that they left."""
         self._lock = threading.RLock()
-        self._users: set[object] = set()
+        self._users: WeakSet[Any] = WeakSet()  # weak, since Ctrl-C can keep a user from signing off
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
-        user = object()
+        user = threading.Event()  # any object that can be weakly referenced
         try:
             with self._lock:
                 self._users.add(user)
-                if self._limit is None:
-                    self._limit = _libraries().limit(limits=1, user_api="blas")
+                limit = _libraries().limit(limits=1, user_api="blas")  # one left behind may have been undone
+                self._limit = self._limit or limit
             yield
         finally:
             with self._lock:
