@@ -35,8 +35,10 @@ dependencies:
   - tqdm>=4.66
   - jupyterlab>=4.2
   - hypothesis>=6.100
+  - import-linter>=2.1
   - mypy>=1.11
   - nbval>=0.11
+  - polars>=1.0
   - pytest>=8
   - pytest-xdist>=3.8
   - pyyaml>=6

@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from ._data._inputs import as_ids, as_weights, check_integer, looks_like_ids, resolve_seed
-from ._data._points import NO_WEIGHTS
-from ._data._rows import Rows
-from ._display import Discreet
-from ._engine._assign import UNLABELLED
-from ._requests import DeletionResult as DeletionResult  # released pickles name it here
-from ._requests import Requests
-from ._state import Fit, State, Summary, exclusive
-from ._storage._stored import Contents, StoredClustering
+from .._engine._assign import UNLABELLED
+from .._engine._points import NO_WEIGHTS
+from .._model._display import Discreet
+from .._model._inputs import as_ids, as_weights, check_integer, looks_like_ids, resolve_seed
+from .._model._requests import DeletionResult as DeletionResult  # released pickles name it here
+from .._model._requests import Requests
+from .._model._rows import Rows
+from .._model._state import Fit, State, Summary, exclusive
+from ._stored import Contents, StoredClustering
 
 
 class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimator):

@@ -4,16 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._engine._loss import has_lower_loss, loss
+from .._engine._numeric._keyed import SPLIT
+from .._engine._points import Points
+from .._engine._run import assign
+from .._engine._seeding import SeededRun
+from .._engine._update import Rule
+from .._model._inputs import check_integer
+from .._model._rows import Rows
+from .._model._state import Fit
 from ._centroids import Centroids
-from ._data._inputs import check_integer
-from ._data._points import Points
-from ._data._rows import Rows
-from ._engine._loss import has_lower_loss, loss
-from ._engine._run import assign
-from ._engine._seeding import SeededRun
-from ._engine._update import Rule
-from ._numeric._keyed import SPLIT
-from ._state import Fit
 
 
 class _Split(NamedTuple):

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from .._engine._loss import loss
+from .._engine._points import NO_WEIGHTS, Points
+from .._engine._run import NO_ROWS, Run, assign
+from .._engine._seeding import SeededRun
+from .._model._inputs import as_weights
+from .._model._rows import Rows
+from .._model._state import Fit, Outcome, Summary, exclusive
 from ._base import Deletable
-from ._data._inputs import as_weights
-from ._data._points import NO_WEIGHTS, Points
-from ._data._rows import Rows
-from ._engine._loss import loss
-from ._engine._run import NO_ROWS, Run, assign
-from ._engine._seeding import SeededRun
-from ._state import Fit, Outcome, Summary, exclusive
 
 
 def _result(centres: np.ndarray, n_iter: int, converged: bool) -> Summary:

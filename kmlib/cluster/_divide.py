@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from .._engine._numeric._exact import MASS, exact_sum
+from .._engine._numeric._keyed import ROOT, fill_keys, fill_leaves
+from .._engine._points import NO_WEIGHTS, Points
+from .._engine._run import NO_ROWS
+from .._engine._seeding import SeededRun
+from .._engine._update import Rule
+from .._model._inputs import check_integer, shown
+from .._model._rows import Rows
+from .._model._state import Fit, Outcome, Summary, exclusive
 from ._centroids import Centroids, run_summary
-from ._data._inputs import check_integer, shown
-from ._data._points import NO_WEIGHTS, Points
-from ._data._rows import Rows
-from ._engine._run import NO_ROWS
-from ._engine._seeding import SeededRun
-from ._engine._update import Rule
-from ._numeric._exact import MASS, exact_sum
-from ._numeric._keyed import ROOT, fill_keys, fill_leaves
-from ._state import Fit, Outcome, Summary, exclusive
 
 
 def auto_leaves(n_rows: int) -> int:

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
+from .._engine._points import LARGEST_VALUE
+from .._engine._run import Run
+from .._engine._seeding import SeededRun
+from .._engine._update import Rule
+from .._model._inputs import check_integer, check_real, shown
+from .._model._matrix import without_quotes
+from .._model._rows import Rows
+from .._model._state import Fit, exclusive
 from ._centroids import Centroids, ReplayFit
-from ._data._inputs import check_integer, check_real, shown
-from ._data._matrix import without_quotes
-from ._data._points import LARGEST_VALUE
-from ._data._rows import Rows
-from ._engine._run import Run
-from ._engine._seeding import SeededRun
-from ._engine._update import Rule
-from ._state import Fit, exclusive
 
 
 class KMeans(Centroids):

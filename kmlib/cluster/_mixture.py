@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
+from .._engine import _em
+from .._engine._em_threads import serial_blas
+from .._engine._run import assign
+from .._engine._seeding import SeededRun
+from .._engine._update import Rule
+from .._model._inputs import as_weights, check_integer, check_real, shown
+from .._model._matrix import without_quotes
+from .._model._rows import Rows
+from .._model._state import Fit, State, Summary, exclusive
 from ._base import Deletable
-from ._data._inputs import as_weights, check_integer, check_real, shown
-from ._data._matrix import without_quotes
-from ._data._rows import Rows
-from ._engine import _em
-from ._engine._em_threads import serial_blas
-from ._engine._run import assign
-from ._engine._seeding import SeededRun
-from ._engine._update import Rule
-from ._state import Fit, State, Summary, exclusive
 
 _K_MEANS_MAX_ITER = 300
 _ROUNDING = 1e-9

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._engine._loss import has_lower_loss, rough_loss
+from .._engine._numeric._compile import kernel
+from .._engine._numeric._distance import overwrite
+from .._engine._numeric._exact import MASS, rounded_total
+from .._engine._numeric._keyed import PHASE, stream, uniform
+from .._engine._numeric._simd import on_stack
+from .._engine._record import CURRENT, DOUBT, LOSS, MEANS, NEXT
+from .._engine._seeding import SeededRun
+from .._engine._walk import CONVERGED, EXHAUSTED, RUNNING, walker
+from .._model._inputs import check_integer, check_real
+from .._model._rows import Rows
+from .._model._state import Fit, Outcome, Summary, exclusive
 from ._centroids import Centroids, ReplayFit
-from ._data._inputs import check_integer, check_real
-from ._data._rows import Rows
-from ._engine._loss import has_lower_loss, rough_loss
-from ._engine._record import CURRENT, DOUBT, LOSS, MEANS, NEXT
-from ._engine._seeding import SeededRun
-from ._engine._walk import CONVERGED, EXHAUSTED, RUNNING, walker
-from ._numeric._compile import kernel
-from ._numeric._distance import overwrite
-from ._numeric._exact import MASS, rounded_total
-from ._numeric._keyed import PHASE, stream, uniform
-from ._numeric._simd import on_stack
-from ._state import Fit, Outcome, Summary, exclusive
 
 _BLOCK = 1024  # columns whose phases are drawn together
 

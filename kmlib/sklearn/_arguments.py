@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn import get_config
 from sklearn.utils.metadata_routing import process_routing
 
-from ..cluster._data._inputs import as_ids, as_weights, warn_if_reordered
+from .._model._inputs import as_ids, as_weights, warn_if_reordered
 from ._reading import without_column
 from ._table import is_weight
 

@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from threadpoolctl import ThreadpoolController
 
+from .._model._state import Fit
 from ..cluster._base import Deletable
-from ..cluster._state import Fit
 from ._recipe import Recipe, encoded_columns, has_code, is_active
 from ._store import NO_ROWS, Store
 from ._table import Table

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from ..cluster import KMeans
 from ..cluster._base import Deletable
-from ..cluster._storage._stored import Arrays, prefixed, restore, unprefixed
+from ..cluster._stored import Arrays, prefixed, restore, unprefixed
 from ._chain import Chain
 from ._recipe import Recipe
 from ._stable_chain import StableChain, chain_for

@@ -9,11 +9,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from .._model._ids import requested, unknown_ids
+from .._model._inputs import shown
+from .._model._requests import DeletionResult, UpdateResult
+from .._model._state import exclusive
 from ..cluster._base import Deletable
-from ..cluster._data._ids import requested, unknown_ids
-from ..cluster._data._inputs import shown
-from ..cluster._requests import DeletionResult, UpdateResult
-from ..cluster._state import exclusive
 from ._arguments import HOW_TO_GIVE_IDS, by_step, ids_for_request, split_params
 from ._chain import Chain, Request
 from ._holding import Holding

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ..cluster._state import _STATES
+from .._model._state import _STATES
 from ._chain import Chain, Plan, Request
 from ._mirrors import Mirror, branches, leaves
 from ._stable_chain import chain_for

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from .._model._inputs import as_ids, check_integer, check_real, is_integer, shown
+from .._model._rows import Rows
+from .._model._state import Fit, State, exclusive
 from ..cluster._centroids import Centroids
-from ..cluster._data._inputs import as_ids, check_integer, check_real, is_integer, shown
-from ..cluster._data._rows import Rows
-from ..cluster._state import Fit, State, exclusive
 from ._restarts import Restarts, as_centres
 
 _LARGEST_DENSE_BYTES = 2**30

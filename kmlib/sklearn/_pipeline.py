@@ -12,12 +12,12 @@ from sklearn import pipeline
 from sklearn.base import clone, is_outlier_detector
 from sklearn.utils.metaestimators import available_if
 
-from ..cluster._data._inputs import looks_like_ids
-from ..cluster._display import Discreet
-from ..cluster._state import exclusive
-from ..cluster._storage._file import check_version
-from ..cluster._storage._history import history_of
-from ..cluster._storage._stored import Arrays, Stored
+from .._model._display import Discreet
+from .._model._inputs import looks_like_ids
+from .._model._state import exclusive
+from .._storage._file import check_version
+from .._storage._history import history_of
+from ..cluster._stored import Arrays, Stored
 from ._arguments import by_step, ids_for_fit, split_params
 from ._chain import Chain
 from ._chain_format import decode_chain, encode_chain, pickled_chain, unpickled_chain

@@ -14,7 +14,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import _safe_indexing
 
-from ..cluster._data._inputs import resolve_seed
+from .._model._inputs import resolve_seed
 from ._reading import Reading
 from ._step_format import encode
 

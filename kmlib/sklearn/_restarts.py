@@ -7,16 +7,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from .._engine._loss import has_lower_loss, loss
+from .._engine._numeric._keyed import GREEDY, RANDOM
+from .._engine._points import LARGEST_VALUE, Points
+from .._engine._run import Run
+from .._engine._seeding import Method, SeededRun
+from .._engine._update import Rule
+from .._engine._variance import MeanVariance
+from .._model._matrix import without_quotes
+from .._model._state import Outcome
 from ..cluster._centroids import ReplayFit
-from ..cluster._data._matrix import without_quotes
-from ..cluster._data._points import LARGEST_VALUE, Points
-from ..cluster._engine._loss import has_lower_loss, loss
-from ..cluster._engine._run import Run
-from ..cluster._engine._seeding import Method, SeededRun
-from ..cluster._engine._update import Rule
-from ..cluster._numeric._keyed import GREEDY, RANDOM
-from ..cluster._state import Outcome
-from ._variance import MeanVariance
 
 
 def as_centres(values: Any, n_clusters: int, X: np.ndarray, name: str) -> np.ndarray:

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ..cluster._data._points import LARGEST_VALUE
-from ..cluster._numeric._compile import kernel
+from .._engine._numeric._compile import kernel
+from .._engine._points import LARGEST_VALUE
 
 _STEPS = 16  # scales in each doubling
 # 2^(i/16), cut to 53 bits. Four integer square roots give the same bits everywhere, which pow does not.

@@ -15,11 +15,11 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
+from .._engine._points import NO_WEIGHTS
+from .._model._ids import codes_of
+from .._model._rows import Rows
+from .._model._state import Fit, State
 from ..cluster._base import Deletable
-from ..cluster._data._ids import codes_of
-from ..cluster._data._points import NO_WEIGHTS
-from ..cluster._data._rows import Rows
-from ..cluster._state import Fit, State
 from ._chain import Chain, Plan, Request
 from ._imputing import PutOff, statistics
 from ._recipe import Recipe, is_active

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..cluster._data._inputs import as_ids, as_weights
-from ..cluster._storage._stored import Arrays, prefixed, unprefixed
+from .._model._inputs import as_ids, as_weights
+from ..cluster._stored import Arrays, prefixed, unprefixed
 from ._columns import as_series, canonical
 from ._table import Table, is_weight
 

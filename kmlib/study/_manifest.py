@@ -11,7 +11,7 @@ from typing import Any
 import numba
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_MEASURING_CODE = ("cluster", "sklearn", "study")
+_MEASURING_CODE = ("_engine", "_model", "cluster", "sklearn", "study")
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba")
 _OWN_TABLES = ("columns", "clusters")
 

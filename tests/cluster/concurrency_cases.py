@@ -106,8 +106,8 @@ def a_fork_while_a_thread_holds_the_locks():
     import numba
     from numba.core.compiler_lock import global_compiler_lock
 
-    from kmlib.cluster._numeric._threads import borrowed_threads
-    from kmlib.cluster._storage import _history
+    from kmlib._engine._numeric._threads import borrowed_threads
+    from kmlib._storage import _history
 
     model, holding, done = fitted(), threading.Event(), threading.Event()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import kmlib
 
 KERNELS = """
-from kmlib.cluster._numeric._compile import kernel
+from kmlib._engine._numeric._compile import kernel
 
 @kernel()
 def item_size(values):

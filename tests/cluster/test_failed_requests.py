@@ -12,8 +12,8 @@ from cluster_support import Ledger, act_at_line, blobs, every_estimator, failing
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from kmlib import BisectingKMeans, DCKMeans, GaussianMixture, KMeans, QKMeans
-from kmlib.cluster._data import _rows
-from kmlib.cluster._engine._em_threads import serial_blas
+from kmlib._engine._em_threads import serial_blas
+from kmlib._model import _rows
 
 X, NEW = blobs(80), blobs(40, seed=1)
 NAMES = [f"c-{i}" for i in range(120)]

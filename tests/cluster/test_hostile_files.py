@@ -13,7 +13,7 @@ from cluster_support import ESTIMATORS, blobs, quietly
 
 import kmlib.sklearn
 from kmlib import GaussianMixture, KMeans, load
-from kmlib.cluster._storage import _file
+from kmlib._storage import _file
 
 FILES = {path.stem: path for path in sorted(Path(__file__).with_name("format_v1").glob("*.kmlib"))}
 ODD_VALUES = [None, True, -1, 0, 1, 2, 0.5, -1e300, 2**70, float("nan"), "", "auto", "diag", [], [[1]], {}]

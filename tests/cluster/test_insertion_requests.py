@@ -10,7 +10,7 @@ from cluster_support import Ledger, assert_same_model, blobs, both_dtypes, every
 from sklearn.exceptions import NotFittedError
 
 from kmlib import KMeans, UpdateResult, load
-from kmlib.cluster._data import _rows
+from kmlib._model import _rows
 
 NAMES = [f"c-{i}" for i in range(200)]
 NEW = blobs(20, seed=1)

@@ -14,8 +14,8 @@ from sklearn.base import clone
 import kmlib
 import kmlib.sklearn
 from kmlib import BisectingKMeans, DCKMeans, KMeans, QKMeans
-from kmlib.cluster._engine import _anchors, _run
-from kmlib.cluster._engine._loss import has_lower_loss
+from kmlib._engine import _anchors, _run
+from kmlib._engine._loss import has_lower_loss
 
 SHAPES = {
     "blobs": lambda X, rng: X,
@@ -116,7 +116,7 @@ def test_a_budget_binds_and_leaves_the_file_alone(k, d, tmp_path):
 
 
 def test_settings_last_until_changed_or_until_their_block_ends(capsys, monkeypatch):
-    from kmlib.cluster._engine import _settings
+    from kmlib._engine import _settings
 
     bar, X = _settings._bar_class(), blobs(2000, d=2, spread=1)
     monkeypatch.setattr(_settings, "_bar_class", lambda: lambda **options: bar(**options | {"delay": 0}))

@@ -22,8 +22,8 @@ from sklearn.preprocessing import StandardScaler
 
 import kmlib.sklearn
 from kmlib import KMeans, edit, load
-from kmlib.cluster._storage import _lock
-from kmlib.cluster._storage._load import editing
+from kmlib._load import editing
+from kmlib._storage import _lock
 
 unix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs forks, links and owners")
 X = blobs(1100, 2)

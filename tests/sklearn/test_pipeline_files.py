@@ -28,7 +28,7 @@ from sklearn.pipeline import make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, PolynomialFeatures
 
 import kmlib
-from kmlib.cluster._storage import _file
+from kmlib._storage import _file
 from kmlib.sklearn import KMeans, StableScaler, _step_format, make_pipeline
 
 FIXTURE = Path(__file__).parent / "format_v2" / "pipeline.kmlib"

@@ -12,12 +12,12 @@ from cluster_support import blobs, both_dtypes, grid
 from scipy import stats
 from sklearn.cluster import kmeans_plusplus
 
-from kmlib.cluster._data._points import NO_WEIGHTS
-from kmlib.cluster._data._rows import Rows
-from kmlib.cluster._engine import _seeding
-from kmlib.cluster._engine._seeding import Seeding
+from kmlib._engine import _seeding
+from kmlib._engine._points import NO_WEIGHTS
+from kmlib._engine._seeding import Seeding
+from kmlib._engine._variance import MeanVariance
+from kmlib._model._rows import Rows
 from kmlib.sklearn import KMeans
-from kmlib.sklearn._variance import MeanVariance
 
 LEVEL = 1e-4  # each statistical test would fail by chance for one hash in 10,000
 NOBODY = np.empty(0, np.int32)

@@ -119,7 +119,7 @@ def test_verbose_lists_the_runs_that_auto_chooses(init, n_runs, capsys):
 
 def test_seeding_shows_its_progress_when_asked():
     bar = mock.MagicMock()
-    with mock.patch("kmlib.cluster._engine._settings._bar_class", lambda: bar), kmlib.settings(progress=True):
+    with mock.patch("kmlib._engine._settings._bar_class", lambda: bar), kmlib.settings(progress=True):
         KMeans(5).fit(X)
     assert bar.call_args_list[0].kwargs["desc"] == "Seeds"
     assert bar().update.call_args_list[:5] == [mock.call(1)] * 5

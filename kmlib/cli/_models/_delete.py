@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._files import write_atomically
-from ...cluster._storage._load import editing
+from ..._load import editing
 from .._messages import counted, reason, saved, some, stage
 from ._outputs import output_path
 from ._people import People

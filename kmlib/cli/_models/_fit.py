@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...cluster import load
-from ...cluster._storage._lock import locked
-from ...cluster._storage._save import save
+from ..._load import load
+from ..._storage._lock import locked
+from ..._storage._save import save
 from ...datasets._table import in_order_of_ids, read_records
 from ...sklearn import Pipeline
 from .._messages import counted, saved, stage

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ...cluster._storage._lock import resolved
+from ..._storage._lock import resolved
 
 
 def output_path(path: str, inputs: Iterable[str | None]) -> Path:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from ..._files import write_atomically
-from ...cluster import load
+from ..._load import load
 from ...datasets._table import read_records, tidy_ids
 from .._messages import counted, stage
 from ._outputs import output_path

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...cluster._storage._load import editing
+from ..._load import editing
 from ...datasets._table import NoRows, in_order_of_ids
 from .._messages import counted, saved, stage
 from ._people import People

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ...cluster._storage._load import _opened
+from ..._load import _opened
 from .._messages import counted, some, stage
 from ._people import People
 from ._recipe import fit_options

@@ -1,0 +1,44 @@
+"""What a user may choose for a process. None of it changes a result or a file."""
+
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any
+
+from .._engine._settings import current
+from ._inputs import check_real
+
+
+def settings(
+    *,
+    replay_memory: float | str | None = None,
+    progress: bool | None = None,
+    allow_centred: bool | None = None,
+) -> AbstractContextManager:
+    """Change how models work in this process: from now on, or with `with` until the block ends.
+
+    Parameters
+    ----------
+    replay_memory : the bytes that a model may keep about its iterations, to make requests fast. With
+        "auto", the model's copy of the rows and this record together stay within four times the input or
+        400 MB, whichever is larger. A model keeps the value under which it was last fitted or refitted.
+    progress : show a bar on standard error while a fit takes longer than a second.
+    allow_centred : let an estimator delete rows whose columns sum to zero, as standardised ones do. The
+        remaining rows then give the deleted one back, so this is for experiments, not for people's data.
+
+    Examples
+    --------
+    >>> import kmlib
+    >>> with kmlib.settings(replay_memory=2e9):
+    ...     model = kmlib.KMeans(2, random_state=0).fit([[0.0], [1.0], [9.0]])
+    >>> sorted(model.cluster_centers_.ravel().tolist())
+    [0.5, 9.0]
+    """
+    switches = {"progress": progress, "allow_centred": allow_centred}
+    changes: dict[str, Any] = {name: bool(value) for name, value in switches.items() if value is not None}
+    if replay_memory is not None:
+        automatic = isinstance(replay_memory, str) and replay_memory == "auto"
+        name = "replay_memory, unless 'auto',"
+        changes["replay_memory"] = "auto" if automatic else check_real(name, replay_memory, 0, float("inf"))
+    restore = ExitStack()
+    restore.callback(current.update, {name: current[name] for name in changes})
+    current.update(changes)
+    return restore

@@ -1,0 +1,153 @@
+"""The saved-model container: a JSON header, raw arrays and a checksum. `docs/format.md` defines it."""
+
+import hashlib
+import json
+import math
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._files import write_atomically
+
+Arrays = dict[str, np.ndarray]
+VERSION = 2  # the newest that this kmlib reads
+_MAGIC = b"\x89kmlib\r\n"
+_PREFIX = struct.Struct("<8sIQ")  # magic, version, header length
+_ALIGNMENT = 64
+_DTYPES = ("<f4", "<f8", "<i4", "<i8", "|b1")
+_CHECKSUM_BYTES = 32
+_OPENING_BYTES = 2**20
+
+
+class Digests(NamedTuple):
+    """Two SHA-256 digests of a file."""
+
+    checksum: bytes  # its last bytes, which cover all before them
+    sha256: str  # of the whole, as `sha256sum` prints it
+
+
+class Content(NamedTuple):
+    """What a file holds."""
+
+    header: dict[str, Any]
+    arrays: Arrays
+    version: int
+    digests: Digests
+
+
+def check_version(version: int, subject: str) -> None:
+    if version > VERSION:
+        raise ValueError(
+            f"{subject} has format version {version}, newer than this kmlib's {VERSION}; upgrade kmlib."
+        )
+
+
+def _digests(body: Any) -> Digests:
+    """Both digests from one pass, given the running hash of all but the checksum."""
+    checksum, whole = body.digest(), body.copy()
+    whole.update(checksum)
+    return Digests(checksum, whole.hexdigest())
+
+
+def _pieces(header: dict[str, Any], arrays: Arrays, version: int) -> Iterator[Any]:
+    strings = {name: array.tolist() for name, array in arrays.items() if array.dtype.kind in "OUT"}
+    numbers = {
+        name: np.asarray(arrays[name], arrays[name].dtype.newbyteorder("<"), order="C")
+        for name in sorted(arrays.keys() - strings.keys())
+    }
+    layout = [[name, array.dtype.str, array.shape] for name, array in numbers.items()]
+    text = json.dumps(header | {"arrays": layout, "strings": strings}, sort_keys=True, separators=(",", ":"))
+    yield _PREFIX.pack(_MAGIC, version, len(text)) + text.encode("ascii")
+    offset = _PREFIX.size + len(text)
+    for array in numbers.values():
+        yield bytes(-offset % _ALIGNMENT)
+        yield array.reshape(-1).view(np.uint8)
+        offset += -offset % _ALIGNMENT + array.nbytes
+
+
+def write(target: Path, header: dict[str, Any], arrays: Arrays, version: int) -> Digests:
+    """Replace the file in one step. A new file is private to its owner, since it holds the rows."""
+    body = hashlib.sha256()
+
+    def checksummed() -> Iterator[Any]:
+        for piece in _pieces(header, arrays, version):
+            body.update(piece)
+            yield piece
+        yield body.digest()
+
+    write_atomically(target, checksummed(), private=True)
+    return _digests(body)
+
+
+def read(path: str | os.PathLike) -> Content:
+    """The file's content, once its checksum and layout are found sound. The arrays share one buffer."""
+    with open(path, "rb") as file:
+        prefix = file.read(_PREFIX.size)
+        if not prefix or not _MAGIC.startswith(prefix[: len(_MAGIC)]):
+            raise ValueError(f"{path} is not a saved kmlib model.")
+        if len(prefix) < _PREFIX.size:
+            raise ValueError(f"{path} is truncated.")
+        _, version, length = _PREFIX.unpack(prefix)
+        check_version(version, str(path))
+        file.seek(0)
+        content = np.fromfile(file, np.uint8)
+    body = content[:-_CHECKSUM_BYTES]
+    digests = _digests(hashlib.sha256(body.data))
+    if digests.checksum != content[-_CHECKSUM_BYTES:].tobytes():
+        raise ValueError(f"{path} is truncated or damaged: its checksum does not match.")
+    try:
+        return Content(*_unpack(body, _PREFIX.size + length), version, digests)
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+        # These errors can quote the file, and with it somebody's id.
+        raise ValueError(f"{path} is not a valid kmlib model: its header or layout is malformed.") from None
+
+
+def _unpack(body: np.ndarray, offset: int) -> tuple[dict[str, Any], Arrays]:
+    header, arrays = json.loads(str(body[_PREFIX.size : offset].data, "ascii")), {}
+    for name, strings in header.pop("strings").items():
+        if type(strings) is not list or not set(map(type, strings)) <= {str}:
+            raise TypeError("not a list of strings")
+        arrays[name] = np.array(strings, dtype=object)
+    for name, dtype, shape in header.pop("arrays"):
+        sizes_fit = len(shape) <= 8 and all(type(size) is int and 0 <= size < 2**31 for size in shape)
+        if type(name) is not str or name in arrays or dtype not in _DTYPES or not sizes_fit:
+            raise ValueError("not the description of an array")
+        offset += -offset % _ALIGNMENT
+        array = np.frombuffer(body, dtype, math.prod(shape), offset).reshape(shape)
+        if dtype == "|b1" and (array.view(np.uint8) > 1).any():
+            raise ValueError("not a truth value")
+        arrays[name] = array.astype(array.dtype.newbyteorder("="), copy=False)
+        offset += array.nbytes
+    if offset != len(body):
+        raise ValueError("the arrays do not fill the file")
+    return header, arrays
+
+
+def stated_checksum(path: Path) -> bytes | None:
+    """The last bytes of a saved model, unverified. None if there is no file, or one of another kind."""
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_MAGIC)) != _MAGIC:
+                return None
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES))
+            return file.read()
+    except FileNotFoundError:
+        return None
+    except PermissionError:
+        return b"unreadable"  # which equals no checksum
+
+
+def opening_header(path: Path) -> dict[str, Any]:
+    """What can be read of the header of a file that may be cut short, without its ids. It may be empty."""
+    try:
+        with path.open("rb") as file:
+            magic, _, length = _PREFIX.unpack(file.read(_PREFIX.size))
+            text = file.read(min(length, _OPENING_BYTES))
+        before_the_ids, found, _ = text.partition(b',"strings":{')
+        return json.loads(before_the_ids + b"}") if magic == _MAGIC and found else {}
+    except (OSError, ValueError, struct.error, RecursionError):
+        return {}

@@ -1,1 +1,0 @@
-"""A model's rows, their ids, and the checks of what callers pass."""

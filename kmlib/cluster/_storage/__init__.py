@@ -1,1 +1,0 @@
-"""The saved file, its lock, and loading."""
