@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ._storage import _file, _lock
-from ._storage._history import codes_of, distinct, history_of, keys_of
 from ._storage._save import save
+from ._storage._visits import Visit, look_at, record_visit
 from .cluster._stored import restore
 
 
 def _opened(path: str | os.PathLike) -> tuple[Any, _file.Digests]:
-    keys = keys_of(path)
+    seen = look_at(path)  # before reading, so that a change in between makes a copy of the model stale
     header, arrays, version, digests = _file.read(path)
     invalid = f"{path} is not a valid kmlib model"
     try:
@@ -24,7 +24,7 @@ def _opened(path: str | os.PathLike) -> tuple[Any, _file.Digests]:
         raise ValueError(f"{invalid}: a part is missing or malformed ({type(error).__name__}).") from None
     if version != model._format_version:
         raise ValueError(f"{invalid}: format version {version} has no {model._format_name}.")
-    history_of(model).record(keys, distinct(codes_of(arrays)), digests.checksum)
+    record_visit(model, path, Visit(digests.checksum, seen.stamp if seen else None))
     return model, digests
 
 

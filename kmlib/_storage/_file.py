@@ -127,20 +127,6 @@ def _unpack(body: np.ndarray, offset: int) -> tuple[dict[str, Any], Arrays]:
     return header, arrays
 
 
-def stated_checksum(path: Path) -> bytes | None:
-    """The last bytes of a saved model, unverified. None if there is no file, or one of another kind."""
-    try:
-        with path.open("rb") as file:
-            if file.read(len(_MAGIC)) != _MAGIC:
-                return None
-            file.seek(max(0, os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES))
-            return file.read()
-    except FileNotFoundError:
-        return None
-    except PermissionError:
-        return b"unreadable"  # which equals no checksum
-
-
 def opening_header(path: Path) -> dict[str, Any]:
     """What can be read of the header of a file that may be cut short, without its ids. It may be empty."""
     try:

@@ -10,8 +10,8 @@ from .._engine._assign import UNLABELLED
 from .._model._inputs import as_ids, as_weights, check_integer
 from .._storage import _file
 from .._storage._file import Arrays
-from .._storage._history import history_of
 from .._storage._save import save
+from .._storage._visits import portable_visits, resume_visits
 from ._checks import Spec, check_summary, summary_specs
 
 _KINDS: dict[str, type["Stored"]] = {}
@@ -89,18 +89,19 @@ class Stored:
         if "_state" in self.__dict__:
             header, arrays = self._snapshot()
             fields["_snapshot"] = (self._format_version, header, arrays)
-            if (history := history_of(self)).visits:  # a copy can go stale just as well
-                fields["_history"] = history.portable(arrays)
+            if visits := portable_visits(self):  # a copy can go stale just as well
+                fields["_visits"] = visits
         return fields
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        self.__dict__.update({k: v for k, v in fields.items() if k not in ("_snapshot", "_history")})
+        self.__dict__.update(
+            {k: v for k, v in fields.items() if k not in ("_snapshot", "_visits", "_history")}
+        )
         if "_snapshot" in fields:
             version, header, arrays = fields["_snapshot"]
             _file.check_version(version, "This pickle")
             self._restore(header, arrays)
-            if "_history" in fields:
-                history_of(self).resume(fields["_history"], arrays)
+            resume_visits(self, fields)
 
 
 class StoredClustering(Stored):

@@ -16,7 +16,7 @@ from .._model._display import Discreet
 from .._model._inputs import looks_like_ids
 from .._model._state import exclusive
 from .._storage._file import check_version
-from .._storage._history import history_of
+from .._storage._visits import portable_visits, resume_visits
 from ..cluster._stored import Arrays, Stored
 from ._arguments import by_step, ids_for_fit, split_params
 from ._chain import Chain
@@ -228,18 +228,17 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
             if holds:
                 chain = pickled_chain(self._state.chain)
                 fields |= {"steps": clone(self.steps, safe=False), "_chain": (self._format_version, chain)}
-                if (history := history_of(self)).visits:  # a copy can go stale just as well
-                    fields["_history"] = history.portable({"ids": chain["table"]["ids"]})
+                if visits := portable_visits(self):  # a copy can go stale just as well
+                    fields["_visits"] = visits
         return fields
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        self.__dict__.update({k: v for k, v in fields.items() if k not in ("_chain", "_history")})
+        self.__dict__.update({k: v for k, v in fields.items() if k not in ("_chain", "_visits", "_history")})
         if "_chain" in fields:
             version, chain = fields["_chain"]
             check_version(version, "This pickle")
             self._hold(unpickled_chain(chain))
-            if "_history" in fields:
-                history_of(self).resume(fields["_history"], {"ids": self.ids_})
+            resume_visits(self, fields)
 
 
 def make_pipeline(

@@ -107,12 +107,11 @@ def a_fork_while_a_thread_holds_the_locks():
     from numba.core.compiler_lock import global_compiler_lock
 
     from kmlib._engine._numeric._threads import borrowed_threads
-    from kmlib._storage import _history
 
     model, holding, done = fitted(), threading.Event(), threading.Event()
 
     def hold():
-        with borrowed_threads(), _history._turn, model._state.lock:
+        with borrowed_threads(), model._state.lock:
             with global_compiler_lock:
                 holding.set()
                 done.wait(0.2)
