@@ -15,6 +15,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from kmlib import settings
 from kmlib.datasets import MissingDatasetError
 
 from . import deletions, fits, many, scale, shell, swapped, tables
@@ -139,7 +140,7 @@ def main(argv: list[str] | None = None) -> None:
     numba.set_num_threads(args.threads)
     store = Store(args.out or ROOT / "data" / "benchmarks", args.shrink)
     sections = args.sections or [name for name, section in SECTIONS.items() if section.by_default]
-    with threadpool_limits(args.threads), warnings.catch_warnings():
+    with threadpool_limits(args.threads), settings(allow_centred=True), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the iterations are capped on purpose
         failures = [] if args.render else measure(store, sections, args)
     for name, block in render(store, sections).items():

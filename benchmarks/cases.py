@@ -69,4 +69,4 @@ def _load_set(name: str) -> Case:
 
 def seed_centers(X: np.ndarray, k: int) -> np.ndarray:
     """The k-means++ seeds from which the contestants start."""
-    return X[KMeans(k, max_iter=1, random_state=0).fit(X).seed_ids_]
+    return X[KMeans(k, max_iter=1, random_state=0).fit(X, ids=np.arange(len(X))).seed_ids_]

@@ -51,7 +51,7 @@ def batch(case: Case, budget: float) -> Iterator[Row]:
     other = min(set(range(len(ids) + 1)) - set(ids))
 
     def delete_batch(model: Any, after_another: bool) -> float:
-        fit_with_labels(model, X)
+        fit_with_labels(model, X, ids=np.arange(len(X)))
         if after_another:
             model.delete(other)
         return seconds(answer_request, model, ids)
@@ -60,7 +60,7 @@ def batch(case: Case, budget: float) -> Iterator[Row]:
         model = method(case.k, max_iter=ITERATIONS, random_state=0)
         warm_up(model, X)
         contestants: dict[str, Callable[[], float]] = {
-            "fit": timer(fit_with_labels, model, X),
+            "fit": timer(fit_with_labels, model, X, ids=np.arange(len(X))),
             "first": partial(delete_batch, model, False),
             "later": partial(delete_batch, model, True),
         }
@@ -72,7 +72,7 @@ def through_a_file(case: Case, budget: float) -> Iterator[Row]:
     X = case.X.astype(np.float32)
     model = KMeans(case.k, max_iter=ITERATIONS, random_state=0)
     warm_up(model, X)
-    row = race({"fit": timer(fit_with_labels, model, X)}, budget)
+    row = race({"fit": timer(fit_with_labels, model, X, ids=np.arange(len(X)))}, budget)
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.kmlib")
         model.save(path)

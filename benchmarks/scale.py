@@ -26,7 +26,7 @@ kmlib.KMeans(3).fit(X).labels_
 """
 _ALL_ESTIMATORS = """
 for name in "KMeans", "QKMeans", "DCKMeans", "BisectingKMeans", "GaussianMixture":
-    model = getattr(kmlib, name)(3, random_state=0).fit(X)
+    model = getattr(kmlib, name)(3, random_state=0).fit(X, ids=numpy.arange(len(X)))
     for row_id in range(5):
         model.delete(row_id)
     model.predict(X)

@@ -43,6 +43,7 @@ def stream(
 def _stream(
     model: Any, X: np.ndarray, wanted: Sequence, budget: float, answer: Callable, arguments: Row
 ) -> Row:
+    arguments = {"ids": np.arange(len(X))} | arguments
     settle()
     fit = seconds(fit_with_labels, model, X, **arguments)
     row = {"fit_seconds": fit, "loss": model.inertia_, "n_iter": model.n_iter_, "n_requests": len(wanted)}

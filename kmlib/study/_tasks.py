@@ -12,6 +12,7 @@ import numba
 import psutil
 from threadpoolctl import threadpool_limits
 
+from .._model._settings import settings
 from ._clock import timed, without_compiling
 from ._manifest import code_hash
 from ._tables import Row, Rows
@@ -68,7 +69,11 @@ def _others_cpu_seconds() -> float:
 
 def outcome_of(task: Task) -> Rows:
     """Make the run. If it fails, each of its tables gets one row with the reason."""
-    with _ONE_AT_A_TIME, warnings.catch_warnings(record=True, action="always") as caught:
+    with (
+        _ONE_AT_A_TIME,
+        warnings.catch_warnings(record=True, action="always") as caught,
+        settings(allow_centred=True),  # centred rows are studied too, and no model is kept
+    ):
         try:
             rows, error = task.function(*task.arguments), ""
         except Exception as failure:

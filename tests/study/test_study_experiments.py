@@ -96,7 +96,7 @@ def test_quality_after_deletions_is_that_of_a_fit_on_the_remaining_rows(measured
 
 
 def test_deletion_counts_the_outcomes_that_the_model_reports(measured, digits):
-    model = QKMeans(10, max_iter=10, random_state=0).fit(digits.X)
+    model = QKMeans(10, max_iter=10, random_state=0).fit(digits.X, ids=digits.ids)
     outcomes = [model.delete(id_).outcome for id_ in digits.requests(0, 12)]
     deletion = measured.results("deletion").query("max_iter == 10 and n_deletions == 12")
     ours, papers = one(deletion, "method == 'qkmeans'"), one(deletion, "method == 'qkmeans_paper'")
@@ -127,7 +127,7 @@ def test_the_audit_passes_every_estimator_and_catches_every_shortcut(measured):
 
 def test_an_audit_just_after_a_refit_is_no_evidence():
     data = workload()
-    (seed_id, *_) = seeds = KMeans(3, random_state=0).fit(data.X).seed_ids_
+    (seed_id, *_) = seeds = KMeans(3, random_state=0).fit(data.X, ids=data.ids).seed_ids_
     others = np.setdiff1d(data.ids, seeds)
     data = replace(data, order=lambda X, ids, seed: [*others[:9], seed_id, *others[9:]])
     rows = _experiments.benchmark(data, Recipe("kmeans", 10, 0), TINY, 11, ("deletion", "audit"))["audit"]

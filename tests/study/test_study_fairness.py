@@ -37,8 +37,8 @@ def test_like_against_like_has_both_at_their_defaults_with_both_losses(measured,
 
 def test_distances_are_those_of_the_papers_procedures_request_by_request(measured, digits):
     ids, passes = digits.requests(0, 12), 10 * 11
-    quantized = QKMeans(10, max_iter=10, random_state=0).fit(digits.X)
-    divided = DCKMeans(10, max_iter=10, random_state=0).fit(digits.X)
+    quantized = QKMeans(10, max_iter=10, random_state=0).fit(digits.X, ids=digits.ids)
+    divided = DCKMeans(10, max_iter=10, random_state=0).fit(digits.X, ids=digits.ids)
     root = divided.n_leaves_ * 10
     totals = {
         "kmeans_refit": 1797 * passes,

@@ -110,7 +110,7 @@ def test_requests_are_distinct_seeded_and_share_their_start():
 
 def test_each_hostile_order_is_what_its_name_says():
     data = workload()
-    model = KMeans(3, max_iter=10, random_state=1).fit(data.X)
+    model = KMeans(3, max_iter=10, random_state=1).fit(data.X, ids=data.ids)
     distances = model.transform(data.X).min(axis=1)
     assert replace(data, order="outliers").requests(1, 20) == np.argsort(-distances)[:20].tolist()
 
