@@ -5,14 +5,17 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 from uuid import uuid4
 
 # The group is the target's `short_name`. Earlier releases left it out.
 PARTIAL_NAME = re.compile(r"\.(?:(.+)\.)?[0-9a-f]{32}\.part", re.DOTALL)
 _ACCESS_LIST = "system.posix_acl_access"
+_PAUSES_ON_WINDOWS = [0.005 * 2**attempt for attempt in range(10)]  # five seconds in all
 
 
 def short_name(path: Path) -> str:
@@ -25,18 +28,24 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes], private: bool
 
     A `private` file is open to those who could open the one that it replaces, or else to its owner alone.
     """
+    with replacing(path, private) as file:
+        for piece in [content] if isinstance(content, bytes) else content:
+            file.write(piece)
+
+
+@contextmanager
+def replacing(path: Path, private: bool) -> Iterator[BinaryIO]:
+    """A new hidden file, which takes the place of `path` unless the block raises."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{short_name(path)}.{uuid4().hex}.part")
-    mode = 0o600 if private else 0o666
     try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            if private and path.is_file():
-                _copy_access(path, file.fileno())
-            for piece in [content] if isinstance(content, bytes) else content:
-                file.write(piece)
+        with create_private(partial, like=path) if private else open(partial, "xb") as file:
+            yield file
             file.flush()
             _sync(file.fileno())
-        partial.replace(path)
+        if private:
+            _date_after(partial, path)
+        _rename(partial, path)
         _sync_folder(path.parent)
     except OSError as error:
         # A failed write names no file, and a failed open names the temporary one.
@@ -44,6 +53,14 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes], private: bool
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def create_private(path: Path, like: Path) -> BinaryIO:
+    """A new file that is open to those who can open the other, or to its owner alone if there is none."""
+    file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+    with suppress(OSError):  # some mounts refuse, and then the file stays private
+        _copy_access(like, file.fileno())
+    return file
 
 
 def _copy_access(source: Path, descriptor: int) -> None:
@@ -55,11 +72,37 @@ def _copy_access(source: Path, descriptor: int) -> None:
         with suppress(OSError):  # only root may give a file away
             os.fchown(descriptor, owner, group)
     if os.fstat(descriptor).st_gid != old.st_gid:
-        mode &= ~stat.S_IRWXG  # those rights were meant for another group
-    if sys.platform == "linux":
-        with suppress(OSError):
+        mode &= ~stat.S_IRWXG  # those rights were meant for another group. This also masks any access list
+    elif sys.platform == "linux":
+        if _has_access_list(source):
             os.setxattr(descriptor, _ACCESS_LIST, os.getxattr(source, _ACCESS_LIST))
+        elif _has_access_list(descriptor):  # the folder's default, which the group's rights would switch on
+            os.removexattr(descriptor, _ACCESS_LIST)
     os.fchmod(descriptor, mode)
+
+
+def _has_access_list(file: Path | int) -> bool:
+    with suppress(OSError):
+        return sys.platform == "linux" and _ACCESS_LIST in os.listxattr(file)
+    return False
+
+
+def _date_after(new: Path, old: Path) -> None:
+    """A pickle tells a changed file by its time, so two versions must differ in it, however coarse."""
+    with suppress(OSError):
+        time_of_old = old.stat().st_mtime_ns
+        for step in (10**3, 2 * 10**9):
+            if new.stat().st_mtime_ns <= time_of_old:
+                os.utime(new, ns=(time_of_old + step,) * 2)
+
+
+def _rename(new: Path, old: Path) -> None:
+    """Windows refuses while another process reads the old file."""
+    for pause in _PAUSES_ON_WINDOWS if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return os.replace(new, old)
+        time.sleep(pause)
+    os.replace(new, old)
 
 
 def _sync(descriptor: int) -> None:

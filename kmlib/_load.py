@@ -53,6 +53,7 @@ class Editing(NamedTuple):
 def editing(path: str | os.PathLike) -> Iterator[Editing]:
     """Lock and load. The caller saves, and can write a receipt before the next writer has its turn."""
     target = _lock.resolved(path)
+    os.stat(path)  # a mistyped name should leave no lock file
     with _lock.locked(target) as hold:
         if hold.guest is not None:
             raise RuntimeError(f"This thread is already editing {path}; use the model that it has open.")

@@ -15,12 +15,11 @@ from .._files import write_atomically
 
 Arrays = dict[str, np.ndarray]
 VERSION = 2  # the newest that this kmlib reads
-_MAGIC = b"\x89kmlib\r\n"
+MAGIC = b"\x89kmlib\r\n"
 _PREFIX = struct.Struct("<8sIQ")  # magic, version, header length
 _ALIGNMENT = 64
 _DTYPES = ("<f4", "<f8", "<i4", "<i8", "|b1")
 _CHECKSUM_BYTES = 32
-_OPENING_BYTES = 2**20
 
 
 class Digests(NamedTuple):
@@ -61,7 +60,7 @@ def _pieces(header: dict[str, Any], arrays: Arrays, version: int) -> Iterator[An
     }
     layout = [[name, array.dtype.str, array.shape] for name, array in numbers.items()]
     text = json.dumps(header | {"arrays": layout, "strings": strings}, sort_keys=True, separators=(",", ":"))
-    yield _PREFIX.pack(_MAGIC, version, len(text)) + text.encode("ascii")
+    yield _PREFIX.pack(MAGIC, version, len(text)) + text.encode("ascii")
     offset = _PREFIX.size + len(text)
     for array in numbers.values():
         yield bytes(-offset % _ALIGNMENT)
@@ -83,18 +82,39 @@ def write(target: Path, header: dict[str, Any], arrays: Arrays, version: int) ->
     return _digests(body)
 
 
+def digests_of(header: dict[str, Any], arrays: Arrays, version: int) -> Digests:
+    """Those of the file that `write` would make."""
+    body = hashlib.sha256()
+    for piece in _pieces(header, arrays, version):
+        body.update(piece)
+    return _digests(body)
+
+
+def to_bytes(header: dict[str, Any], arrays: Arrays) -> bytes:
+    body = b"".join(_pieces(header, arrays, VERSION))
+    return body + hashlib.sha256(body).digest()
+
+
 def read(path: str | os.PathLike) -> Content:
     """The file's content, once its checksum and layout are found sound. The arrays share one buffer."""
     with open(path, "rb") as file:
-        prefix = file.read(_PREFIX.size)
-        if not prefix or not _MAGIC.startswith(prefix[: len(_MAGIC)]):
-            raise ValueError(f"{path} is not a saved kmlib model.")
-        if len(prefix) < _PREFIX.size:
-            raise ValueError(f"{path} is truncated.")
-        _, version, length = _PREFIX.unpack(prefix)
-        check_version(version, str(path))
+        _version_and_length(file.read(_PREFIX.size), path)  # before a large file of another kind is read
         file.seek(0)
-        content = np.fromfile(file, np.uint8)
+        return from_bytes(np.fromfile(file, np.uint8), path)
+
+
+def _version_and_length(prefix: bytes, path: str | os.PathLike) -> tuple[int, int]:
+    if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
+        raise ValueError(f"{path} is not a saved kmlib model.")
+    if len(prefix) < _PREFIX.size:
+        raise ValueError(f"{path} is truncated.")
+    _, version, length = _PREFIX.unpack(prefix)
+    check_version(version, str(path))
+    return version, length
+
+
+def from_bytes(content: np.ndarray, path: str | os.PathLike) -> Content:
+    version, length = _version_and_length(content[: _PREFIX.size].tobytes(), path)
     body = content[:-_CHECKSUM_BYTES]
     digests = _digests(hashlib.sha256(body.data))
     if digests.checksum != content[-_CHECKSUM_BYTES:].tobytes():
@@ -125,15 +145,3 @@ def _unpack(body: np.ndarray, offset: int) -> tuple[dict[str, Any], Arrays]:
     if offset != len(body):
         raise ValueError("the arrays do not fill the file")
     return header, arrays
-
-
-def opening_header(path: Path) -> dict[str, Any]:
-    """What can be read of the header of a file that may be cut short, without its ids. It may be empty."""
-    try:
-        with path.open("rb") as file:
-            magic, _, length = _PREFIX.unpack(file.read(_PREFIX.size))
-            text = file.read(min(length, _OPENING_BYTES))
-        before_the_ids, found, _ = text.partition(b',"strings":{')
-        return json.loads(before_the_ids + b"}") if magic == _MAGIC and found else {}
-    except (OSError, ValueError, struct.error, RecursionError):
-        return {}

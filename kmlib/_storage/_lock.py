@@ -1,17 +1,23 @@
 """One writer at a time for each saved file, among threads and processes.
 
 The lock is the operating system's, on an empty hidden file beside the model, so a killed holder frees it.
-On Unix it is not `filelock`'s, which polls, and leaves its file behind with the first user's permissions.
+That file stays: were it removed, two hosts that cache a network folder could each lock a file of that name.
+On Unix it is not `filelock`'s, which would add a quarter to the time of a store's request, and whose
+releases differ in whether they remove the file and in what a fork inherits.
 """
 
+import math
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .._files import short_name
+
+_POLL_SECONDS = 0.001
 
 
 class Hold:
@@ -43,7 +49,7 @@ def resolved(path: str | os.PathLike) -> Path:
 
 
 @contextmanager
-def locked(target: Path, model: object = None) -> Iterator[Hold]:
+def locked(target: Path, model: object = None, timeout: float = math.inf) -> Iterator[Hold]:
     """Wait for the lock of a resolved path, unless this thread has it or `model` is its guest."""
     path = lock_file(target)
     hold = _HOLDS.get(path)
@@ -55,7 +61,7 @@ def locked(target: Path, model: object = None) -> Iterator[Hold]:
             if _HOLDS.get(path) is hold:
                 yield hold
                 return
-    with _system_lock(path, target):
+    with _system_lock(path, target, timeout):
         hold = _HOLDS[path] = Hold()
         try:
             yield hold
@@ -68,67 +74,49 @@ def locked(target: Path, model: object = None) -> Iterator[Hold]:
 if sys.platform == "win32":
     from filelock import FileLock
 
-    def _system_lock(path: Path, target: Path) -> FileLock:
-        return FileLock(path)
-
-    def is_free(target: Path) -> bool:
-        return not lock_file(target).exists()
+    def _system_lock(path: Path, target: Path, timeout: float) -> FileLock:
+        return FileLock(path, timeout)
 
 else:
     import fcntl
 
     @contextmanager
-    def _system_lock(path: Path, target: Path) -> Iterator[None]:
-        process = os.getpid()
+    def _system_lock(path: Path, target: Path, timeout: float) -> Iterator[None]:
+        process, descriptor = os.getpid(), _open(path, target)
+        try:
+            _DESCRIPTORS.add(descriptor)
+            _acquire(descriptor, timeout)
+            yield
+        finally:
+            if os.getpid() == process:
+                fcntl.flock(descriptor, fcntl.LOCK_UN)
+                _DESCRIPTORS.discard(descriptor)
+                os.close(descriptor)
+
+    def _acquire(descriptor: int, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
         while True:
-            descriptor = _open(path, target)
-            try:
-                _DESCRIPTORS.add(descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-                if _is_at(path, descriptor):  # else the last holder has removed it
-                    try:
-                        yield
-                    finally:
-                        if os.getpid() == process:
-                            with suppress(OSError):
-                                path.unlink()
-                            fcntl.flock(descriptor, fcntl.LOCK_UN)
-                    return
-            finally:
-                if os.getpid() == process:
-                    _DESCRIPTORS.discard(descriptor)
-                    os.close(descriptor)
+            with suppress(BlockingIOError):
+                return fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if timeout == math.inf else fcntl.LOCK_NB))
+            if time.monotonic() >= deadline:
+                raise TimeoutError
+            time.sleep(_POLL_SECONDS)
 
     def _open(path: Path, target: Path) -> int:
         """Whoever may replace the model must be able to open this file, whoever made it."""
         while True:
+            with suppress(FileNotFoundError):
+                access = os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY  # NFS needs the first
+                return os.open(path, access | os.O_NOFOLLOW | os.O_NONBLOCK)
             try:
                 descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
             except FileExistsError:
-                with suppress(FileNotFoundError):
-                    access = os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY  # NFS needs the first
-                    return os.open(path, access | os.O_NOFOLLOW | os.O_NONBLOCK)
+                continue
             except OSError as error:
                 raise OSError(error.errno, error.strerror, str(target)) from error
-            else:
-                with suppress(OSError):
-                    os.fchmod(descriptor, 0o666)
-                return descriptor
-
-    def _is_at(path: Path, descriptor: int) -> bool:
-        try:
-            return os.path.samestat(path.stat(), os.fstat(descriptor))
-        except FileNotFoundError:
-            return False
-
-    def is_free(target: Path) -> bool:
-        """Whether nobody is writing `target` just now."""
-        try:
-            with open(lock_file(target), "rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, FileNotFoundError)
-        return True
+            with suppress(OSError):
+                os.fchmod(descriptor, 0o666)
+            return descriptor
 
     def _let_go() -> None:
         """A child would otherwise keep its parent's locks alive, and then wait for them."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _file, _lock
+from ._database import is_store
 from ._leftovers import remove_leftovers
 from ._visits import Visit, is_stale, look_at, record_visit
 
@@ -18,7 +19,7 @@ def save(model: Any, path: str | os.PathLike, force: bool = False) -> _file.Dige
         if before and not force:
             _check_replaceable(model, path, target, before)
         header, arrays = model._snapshot()  # under the lock, so that the last file is the newest state
-        remove_leftovers(target, header)
+        remove_leftovers(target)
         try:
             return _file.write(target, header, arrays, model._format_version)
         finally:  # an error or an interrupt can follow the rename
@@ -26,7 +27,15 @@ def save(model: Any, path: str | os.PathLike, force: bool = False) -> _file.Dige
                 record_visit(model, path, after)
 
 
+def file_sha256(model: Any) -> str:
+    """What `sha256sum` would print for the file that `save` would write."""
+    header, arrays = model._snapshot()
+    return _file.digests_of(header, arrays, model._format_version).sha256
+
+
 def _check_replaceable(model: Any, path: str | os.PathLike, target: Path, present: Visit) -> None:
+    if is_store(target):
+        raise FileExistsError(f"{path} is a store. Nothing was saved. Choose another name, or {_FORCE}.")
     if is_stale(model, path, present):
         raise FileExistsError(
             f"Another writer has changed {path} since this model loaded or saved it, and saving would undo "

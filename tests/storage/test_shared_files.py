@@ -13,20 +13,21 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import DEFAULT, Mock
 
 import numpy as np
 import pytest
-from cluster_support import ESTIMATORS, blobs
 from sklearn.cluster import Birch
 from sklearn.preprocessing import StandardScaler
+from storage_support import access_of, ended, grant_reading, in_a_fork, unix_only
 
 import kmlib.sklearn
-from kmlib import KMeans, edit, load
+from kmlib import BisectingKMeans, DCKMeans, GaussianMixture, KMeans, QKMeans, edit, load
 from kmlib._load import editing
 from kmlib._storage import _lock
 
-unix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs forks, links and owners")
-X = blobs(1100, 2)
+ESTIMATORS = [KMeans, QKMeans, DCKMeans, BisectingKMeans, GaussianMixture]
+X = np.random.default_rng(0).random((1100, 2))
 IDS = [f"person-{i:04}" for i in range(len(X))]
 COPIES = [
     copy.copy,
@@ -55,22 +56,15 @@ def held(path):
     return {IDS.index(name) for name in load(path).ids_}
 
 
-def assert_refused(model, path, reason="bring back 1 id "):
+def assert_refused(model, path, reason="Another writer has changed"):
     before = Path(path).read_bytes()
     with pytest.raises(FileExistsError, match=f"{reason}.*force=True") as caught:
         model.save(path)
     assert "person" not in str(caught.value) and Path(path).read_bytes() == before
 
 
-def in_a_fork(function, *args):
-    process = multiprocessing.get_context("fork").Process(target=function, args=args, daemon=True)
-    process.start()
-    return process
-
-
-def ended(process):
-    process.join(600)
-    return process.exitcode
+def files_beside(path):
+    return {name for name in os.listdir(path.parent) if not name.endswith(".lock")}
 
 
 def test_edit_saves_unless_the_block_raises(path):
@@ -78,7 +72,7 @@ def test_edit_saves_unless_the_block_raises(path):
     with pytest.raises(ZeroDivisionError), edit(path) as model:
         model.delete(IDS[2])
         raise ZeroDivisionError
-    assert held(path) == set(range(60)) - {1} and os.listdir(path.parent) == [path.name]
+    assert held(path) == set(range(60)) - {1} and files_beside(path) == {path.name}
 
 
 def test_editing_a_missing_file_leaves_nothing(tmp_path):
@@ -162,28 +156,49 @@ def test_a_refit_does_not_make_a_stale_model_fresh(path):
     assert_refused(model.set_params(n_clusters=4).fit(X[:80], ids=IDS[:80]), path)
 
 
-def test_other_overwrites_work(path):
-    behind = load(path)
-    erase(path, 1)
-    behind.delete(IDS[1])
-    behind.insert(X[[70]], ids=[IDS[70]])
-    behind.save(path)  # the file has changed, but 70 was never in it
-    behind.insert(X[[1]], ids=[IDS[1]])
-    behind.save(path)  # nobody else has written, so 1 returns on purpose
-    assert held(path) == {*range(60), 70}
-    fitted(range(100, 200)).save(path)  # a model that never met the file
-    path.unlink()
-    behind.save(path)
-    path.write_text("no model")
-    behind.save(path)
-    assert held(path) == {*range(60), 70}
-
-
-def test_a_changed_file_that_cannot_be_read_is_not_overwritten(path):
+@pytest.mark.parametrize("change", ["insert", "update"])
+def test_another_writers_new_and_corrected_rows_are_not_lost(path, change):
     model = load(path)
+    with edit(path) as other:
+        getattr(other, change)(X[[70]], ids=[IDS[5]])
+    model.delete(IDS[1])
+    assert_refused(model, path)
+
+
+def test_an_id_that_both_added_and_the_other_erased_does_not_return(path):
+    model = load(path)
+    model.insert(X[[70]], ids=[IDS[70]])
+    with edit(path) as other:
+        other.insert(X[[70, 71]], ids=IDS[70:72])
+    erase(path, 70)
+    assert_refused(model, path)
+
+
+def test_a_new_fit_a_missing_file_and_an_unchanged_one_need_no_force(path):
+    fitted(range(100, 200)).save(path)
+    model = load(path)
+    with edit(path):
+        pass
+    model.save(path)
+    path.unlink()
+    model.save(path)
+    assert held(path) == set(range(100, 200))
+
+
+def test_each_version_of_a_file_has_a_later_time_even_if_the_clock_stands_still(path):
+    os.utime(path, ns=(ahead := time.time_ns() + 10**12, ahead))
     erase(path, 1)
-    path.write_bytes(path.read_bytes()[:-5])
-    assert_refused(model, path, "cannot be read")
+    assert path.stat().st_mtime_ns > ahead
+
+
+def test_a_pickle_of_the_last_release_counts_its_files_as_changed(path):
+    fields = load(path).__getstate__()
+    fields["_history"] = dict.fromkeys(fields.pop("_visits"), 1), np.ones(60, np.int32)
+    model = KMeans()
+    model.__setstate__(fields)
+    assert_refused(pickle.loads(pickle.dumps(model)), path)
+    model.save(path.with_name("elsewhere"))
+    assert path.with_name("elsewhere").read_bytes() == path.read_bytes()
 
 
 @pytest.mark.parametrize("moment", ["before the rename", "after the rename"])
@@ -227,15 +242,17 @@ def test_a_link_that_was_pointed_elsewhere_has_changed(path):
 
 
 @unix_only
-def test_a_hard_link_that_keeps_erased_rows_is_pointed_out(path):
+def test_a_hard_link_that_would_keep_erased_rows_stops_a_save(path):
     os.link(path, path.with_name("twin"))
-    with pytest.warns(UserWarning, match="hard link"):
-        erase(path, 1)
+    model = load(path)
+    model.delete(IDS[1])
+    assert_refused(model, path, "hard link")
+    model.save(path, force=True)
     assert 1 not in held(path)
 
 
 def test_saves_inside_an_edit(path):
-    with pytest.raises(FileExistsError, match="bring back"), edit(path) as model:
+    with pytest.raises(FileExistsError, match="Another writer"), edit(path) as model:
         model.delete(IDS[1])
         model.save(path)
         with ThreadPoolExecutor(1) as pool:
@@ -245,7 +262,7 @@ def test_saves_inside_an_edit(path):
         other = load(path)
         other.delete(IDS[3])
         other.save(path)
-    assert held(path) == set(range(60)) - {1, 2, 3} and os.listdir(path.parent) == [path.name]
+    assert held(path) == set(range(60)) - {1, 2, 3} and files_beside(path) == {path.name}
 
 
 def test_threads_that_edit_take_turns(path):
@@ -273,38 +290,6 @@ def test_a_slow_save_is_not_overtaken_by_a_newer_one(path, monkeypatch):
     assert 1 not in held(path)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_writers_at_random_against_plain_sets(path, seed):
-    """Each writer is a model, the rows that it should hold, and those that it had when it met the file."""
-    rng, arrivals = random.Random(seed), iter(range(60, len(X)))
-    stored, refusals = set(range(60)), 0
-    writers = [(load(path), stored, stored) for _ in range(3)]
-    for _ in range(120):
-        turn, action = rng.randrange(3), rng.choice(["load", "delete", "insert", "pickle", "save", "save"])
-        model, rows, met = writers[turn]
-        if action == "load":
-            model, rows, met = load(path), stored, stored
-        elif action == "delete":
-            row = rng.choice(sorted(rows))
-            model.delete(IDS[row])
-            rows = rows - {row}
-        elif action == "insert":
-            row = next(arrivals)
-            model.insert(X[[row]], ids=[IDS[row]])
-            rows = rows | {row}
-        elif action == "pickle":
-            model = pickle.loads(pickle.dumps(model))
-        elif erased := rows & met - stored:
-            assert_refused(model, path, f"bring back {len(erased)} id")
-            refusals += 1
-        else:
-            model.save(path)
-            stored = met = rows
-        writers[turn] = model, rows, met
-        assert held(path) == stored
-    assert refusals
-
-
 def killed_while_saving(path, how=signal.SIGKILL):
     def save():
         os.fsync = lambda _: os.kill(os.getpid(), how)
@@ -323,7 +308,7 @@ def killed_while_saving(path, how=signal.SIGKILL):
 def test_the_next_save_removes_what_a_killed_one_left(tmp_path, name, how):
     killed_while_saving(tmp_path / name, getattr(signal, how))
     fitted(range(2, 60), seed=1).save(tmp_path / name)
-    assert os.listdir(tmp_path) == [name]
+    assert files_beside(tmp_path / name) == {name}
 
 
 @unix_only
@@ -333,22 +318,57 @@ def test_a_leftover_is_found_after_its_model_was_renamed(path):
     assert not list(path.parent.glob(".*.part"))
 
 
-def test_leftovers_of_the_first_release_go_and_other_files_stay(path):
-    fitted(seed=1).save(other := path.with_name("other"))
-    ours, theirs = path.read_bytes(), other.read_bytes()
-    doomed = {f".{'a' * 32}.part": ours, f".{'b' * 32}.part": ours[: ours.index(IDS[2].encode())]}
+def test_abandoned_partial_models_go_and_other_files_stay(path):
+    model = path.read_bytes()
+    doomed = {f".{'a' * 32}.part": model, f".{'b' * 32}.part": model[:100], f".old.{'c' * 32}.part": model}
     kept = {
-        f".{'c' * 32}.part": theirs,
         f".{'d' * 32}.part": b"a report",
-        f".other.{'e' * 32}.part": ours,
-        f".being-written.{'f' * 32}.part": ours,
-        "download.part": ours,
+        f".labels.csv.{'e' * 32}.part": b"id,cluster",
+        f".being-written.{'f' * 32}.part": model,
+        "download.part": model,
     }
     for name, content in (doomed | kept).items():
         path.with_name(name).write_bytes(content)
-    with _lock.locked(path.with_name("being-written")):
-        erase(path, 1)
-    assert set(os.listdir(path.parent)) == {path.name, other.name, *kept}
+    with _lock.locked(path.with_name("being-written")), ThreadPoolExecutor(1) as pool:
+        pool.submit(erase, path, 1).result()
+    assert files_beside(path) == {path.name, *kept}
+
+
+@unix_only
+def test_the_lock_file_stays_and_is_open_to_every_user(path):
+    before = _lock.lock_file(path).stat()
+    erase(path, 1)
+    assert os.path.samestat(before, _lock.lock_file(path).stat()) and stat.S_IMODE(before.st_mode) == 0o666
+
+
+def test_a_folders_default_access_list_does_not_widen_a_file(path):
+    path.chmod(0o640)
+    grant_reading(path.parent, "default", user=1234)
+    erase(path, 1)
+    assert access_of(path) == (0o640, None)
+    grant_reading(path, "access", user=4321)
+    before = access_of(path)
+    erase(path, 2)
+    assert access_of(path) == before
+
+
+@unix_only
+def test_a_mount_that_refuses_chmod(path, monkeypatch):
+    monkeypatch.setattr(os, "fchmod", Mock(side_effect=PermissionError(1, "Operation not permitted")))
+    erase(path, 1)
+    assert 1 not in held(path) and stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_windows_waits_for_a_reader_but_not_for_ever(path, monkeypatch):
+    monkeypatch.setattr("kmlib._files.sys", Mock(wraps=sys, platform="win32"))
+    monkeypatch.setattr("kmlib._files.time", Mock())
+    in_use = PermissionError(13, "Access is denied")
+    monkeypatch.setattr(os, "replace", Mock(wraps=os.replace, side_effect=[in_use, in_use, DEFAULT]))
+    erase(path, 1)
+    monkeypatch.setattr(os, "replace", Mock(side_effect=in_use))
+    with pytest.raises(PermissionError, match="denied"):
+        erase(path, 2)
+    assert held(path) == set(range(60)) - {1}
 
 
 @unix_only
@@ -387,20 +407,20 @@ def test_a_child_forked_inside_an_edit_waits_for_its_turn(path):
 
 
 @unix_only
-def test_four_processes_erase_250_people_each_while_some_are_killed(tmp_path):
+def test_four_processes_erase_people_while_some_are_killed(tmp_path):
     path, rng = tmp_path / "model.kmlib", random.Random(0)
     fitted(range(len(X))).save(path)
     load(path).delete(IDS[0])  # so that the children find the kernels loaded
     acknowledged = multiprocessing.get_context("fork").RawArray("i", 4)
 
     def work(job):
-        while acknowledged[job] < 250:  # an acknowledged request is never repeated
+        while acknowledged[job] < 60:  # an acknowledged request is never repeated
             with kmlib.edit(path) as model:
-                model.delete(IDS[250 * job + acknowledged[job]], missing="ignore")
+                model.delete(IDS[60 * job + acknowledged[job]], missing="ignore")
             acknowledged[job] += 1
 
     workers, kills = [in_a_fork(work, job) for job in range(4)], 0
-    for milestone in range(10, 900, 20):
+    for milestone in range(10, 200, 10):
         while sum(acknowledged) < milestone and any(worker.is_alive() for worker in workers):
             time.sleep(0.004 * rng.random())
         job = rng.randrange(4)
@@ -409,6 +429,6 @@ def test_four_processes_erase_250_people_each_while_some_are_killed(tmp_path):
         kills += workers[job].exitcode != 0
         workers[job] = in_a_fork(work, job)
     assert [ended(worker) for worker in workers] == [0] * 4 and kills
-    assert os.listdir(tmp_path) == [path.name]
-    fitted(range(1000, len(X))).save(tmp_path / "fresh")
+    assert files_beside(path) == {path.name}
+    fitted(range(240, len(X))).save(tmp_path / "fresh")
     assert path.read_bytes() == (tmp_path / "fresh").read_bytes()

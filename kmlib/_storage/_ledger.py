@@ -1,0 +1,225 @@
+"""A store's settings and rows, laid out on its tapes. A row keeps its place until the holes are reclaimed."""
+
+import json
+import secrets
+from array import array
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _file
+from ._database import Database
+
+_HEAD, _SETTINGS, _ALIVE, _SERIALS, _NUMBERS, _TEXT = range(6)
+_LINE_STEP = 16  # lines are padded, so that a hole does not give away the length of an id
+
+
+class Records(NamedTuple):
+    """Rows as a store holds them."""
+
+    X: np.ndarray
+    ids: list
+    notes: dict[int, dict[str, Any]]  # by row: its weights and the cells that are not numbers, if it has any
+
+
+class _Head(NamedTuple):
+    identity: int
+    n_columns: int
+    float_size: int
+    settings_size: int
+    generation: int = 0  # how often the holes were reclaimed
+    n_places: int = 0
+    text_size: int = 0
+    next_serial: int = 0  # a row's serial number finds it again in a later generation
+
+    @property
+    def row_size(self) -> int:
+        return self.n_columns * self.float_size
+
+
+def _bytes(values: Any, dtype: str) -> np.ndarray:
+    return np.ascontiguousarray(values, dtype).reshape(-1).view(np.uint8)
+
+
+def _line(id_: int | str, note: dict[str, Any] | None) -> str:
+    text = json.dumps(id_ if note is None else [id_, note]) + ","
+    return text + " " * (~len(text) % _LINE_STEP) + "\n"
+
+
+class Ledger:
+    """One handle's knowledge of where each row lies. After any failure, begin again with `load`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._stamp = database, b""
+
+    def _clear(self, head: _Head) -> None:
+        self._head = head._replace(n_places=0, text_size=0)
+        self._alive, self._serials, self._line_starts = bytearray(), array("q"), array("q", [0])
+        self._ids: list = []
+        self._last_place: dict[int | str, int] = {}
+        self._earlier_place: dict[int, int] = {}  # of a row that has the same id
+
+    def lay_out(self, header: dict[str, Any], arrays: _file.Arrays, records: Records) -> None:
+        """Fill a new store."""
+        settings = _file.to_bytes(header, arrays)
+        self._clear(_Head(secrets.randbits(63), records.X.shape[1], records.X.itemsize, len(settings)))
+        with self._database.transaction(writes=True):
+            self._database.write(_SETTINGS, 0, settings)
+            self._append(records)
+
+    def load(self) -> tuple[_file.Content, Records]:
+        """The settings, and all rows."""
+        with self._database.transaction():
+            self._clear(head := self._read_head())
+            settings = self._database.read(_SETTINGS, 0, head.settings_size)
+            records = self._read_new_places(head, self._read_alive(head))
+            self._stamp = self._database.stamp()
+        return _file.from_bytes(settings, self._database.path), records
+
+    def is_current(self) -> bool:
+        return self._database.stamp() == self._stamp
+
+    def catch_up(self) -> tuple[list, Records]:
+        """The net change that other handles have made: the ids whose rows have gone, and the new rows."""
+        with self._database.transaction():
+            old, head = self._head, self._read_head()
+            older = head.generation < old.generation or head.next_serial < old.next_serial
+            if head.identity != old.identity or older:
+                raise self._database.replaced()
+            alive, was_alive = self._read_alive(head), np.array(self._alive, np.bool_)
+            if head.generation == old.generation:
+                if head.n_places < old.n_places or (alive[: old.n_places] > was_alive).any():
+                    raise self._database.replaced()
+                gone = self._ids_at(was_alive > alive[: old.n_places])
+                self._forget(gone)
+                records = self._read_new_places(head, alive)
+            else:
+                serials = self._database.read(_SERIALS, 0, 8 * head.n_places).view("<i8")
+                gone = self._ids_at(was_alive & ~np.isin(self._serials, serials[alive]))
+                self._clear(head)
+                n_known = int(serials.searchsorted(old.next_serial))
+                records = self._read_new_places(head, alive, first_wanted=n_known)
+            self._stamp = self._database.stamp()
+        return gone, records
+
+    def commit(self, gone: list, records: Records | None) -> None:
+        """Erase all rows of these ids and append the new ones, in one durable step."""
+        write, size, starts = self._database.write, self._head.row_size, self._line_starts
+        with self._database.transaction(writes=True):
+            for place in self._forget(gone):
+                write(_NUMBERS, place * size, bytes(size))
+                write(_TEXT, starts[place], b" " * (starts[place + 1] - starts[place] - 1))
+                self._write_alive(place, place + 1)
+            if records is not None:
+                self._append(records)
+        self._stamp = self._database.stamp()
+
+    def has_many_holes(self) -> bool:
+        n_alive = len(self._last_place) + len(self._earlier_place)
+        return self._head.n_places - n_alive > n_alive // 2 + 64
+
+    def reclaim(self) -> None:
+        """Close the holes and blank the rest. This handle learns the new places as others do: `catch_up`."""
+        head, alive, database = self._head, np.array(self._alive, np.bool_), self._database
+        line_sizes, n_alive = np.diff(self._line_starts), int(alive.sum())
+        with database.transaction(writes=True):
+            for tape, sizes in ((_SERIALS, 8), (_NUMBERS, head.row_size), (_TEXT, line_sizes)):
+                staying = np.repeat(alive, sizes)
+                kept = database.read(tape, 0, len(staying))[staying]
+                database.write(tape, 0, kept)
+                database.write(tape, len(kept), bytes(len(staying) - len(kept)))
+            database.write(_ALIVE, 0, np.packbits(np.arange(len(alive)) < n_alive))
+            smaller = head._replace(n_places=n_alive, text_size=int(line_sizes[alive].sum()))
+            database.write(_HEAD, 0, _bytes(smaller._replace(generation=head.generation + 1), "<i8"))
+
+    def _append(self, records: Records) -> None:
+        head, write, count = self._head, self._database.write, len(records.ids)
+        lines = [_line(id_, records.notes.get(row)) for row, id_ in enumerate(records.ids)]
+        serials = np.arange(head.next_serial, head.next_serial + count)
+        self._enter(records.ids, np.ones(count, np.bool_), serials, np.cumsum(list(map(len, lines))))
+        self._head = head._replace(
+            n_places=len(self._alive), text_size=self._line_starts[-1], next_serial=head.next_serial + count
+        )
+        write(_SERIALS, 8 * head.n_places, _bytes(serials, "<i8"))
+        write(_NUMBERS, head.row_size * head.n_places, _bytes(records.X, f"<f{head.float_size}"))
+        write(_TEXT, head.text_size, "".join(lines).encode("ascii"))
+        self._write_alive(head.n_places, len(self._alive))
+        write(_HEAD, 0, _bytes(self._head, "<i8"))
+
+    def _write_alive(self, start: int, stop: int) -> None:
+        flags = np.frombuffer(self._alive[start // 8 * 8 : stop + -stop % 8], np.bool_)
+        self._database.write(_ALIVE, start // 8, np.packbits(flags))
+
+    def _read_head(self) -> _Head:
+        head = _Head(*self._database.read(_HEAD, 0, 8 * len(_Head._fields)).view("<i8").tolist())
+        if min(head) < 0 or head.float_size not in (4, 8) or not head.n_columns:
+            raise self._database.damaged("its sizes are impossible")
+        return head
+
+    def _read_alive(self, head: _Head) -> np.ndarray:
+        bits = self._database.read(_ALIVE, 0, -(-head.n_places // 8))
+        return np.unpackbits(bits, count=head.n_places).view(np.bool_)
+
+    def _read_new_places(self, head: _Head, alive: np.ndarray, first_wanted: int = 0) -> Records:
+        """Enter the places that this handle has not met, and return their rows from `first_wanted` on."""
+        read, start, stop = self._database.read, self._head.n_places, head.n_places
+        text = read(_TEXT, self._head.text_size, head.text_size)
+        line_ends = np.flatnonzero(text == ord("\n")) + 1
+        try:
+            ids, notes = _parsed(text)
+            if len(line_ends) != stop - start or len(ids) != np.count_nonzero(alive[start:]):
+                raise ValueError("other counts")
+        except (ValueError, RecursionError):  # whose messages can quote an id
+            raise self._database.damaged("its ids do not match its rows") from None
+        self._enter(ids, alive[start:], read(_SERIALS, 8 * start, 8 * stop).view("<i8"), line_ends)
+        self._head, start = head, max(start, first_wanted)
+        X = read(_NUMBERS, head.row_size * start, head.row_size * stop).view(f"<f{head.float_size}")
+        X = X.reshape(-1, head.n_columns).astype(f"f{head.float_size}", copy=False)
+        X = X if alive[start:].all() else X[alive[start:]]
+        skipped = len(ids) - len(X)
+        return Records(X, ids[skipped:], {row - skipped: n for row, n in notes.items() if row >= skipped})
+
+    def _enter(self, ids: list, alive: np.ndarray, serials: np.ndarray, line_ends: np.ndarray) -> None:
+        """Add places. The `ids` are those of the live ones."""
+        places = (np.flatnonzero(alive) + len(self._alive)).tolist()
+        last = dict(zip(ids, places, strict=True))
+        if self._last_place or len(last) < len(ids):
+            for id_, place in zip(ids, places, strict=True):
+                if id_ in self._last_place:
+                    self._earlier_place[place] = self._last_place[id_]
+                self._last_place[id_] = place
+        else:
+            self._last_place = last
+        by_place = np.empty(len(alive), object)
+        by_place[alive] = np.array(ids, object)
+        self._ids += by_place.tolist()
+        self._alive += alive.tobytes()
+        self._serials.frombytes(serials.astype(np.int64).tobytes())
+        self._line_starts.frombytes((line_ends + self._line_starts[-1]).astype(np.int64).tobytes())
+
+    def _ids_at(self, chosen: np.ndarray) -> list:
+        return list(dict.fromkeys(self._ids[place] for place in np.flatnonzero(chosen).tolist()))
+
+    def _forget(self, ids: list) -> list[int]:
+        """Drop these ids, and return the places of their rows."""
+        places = []
+        for id_ in ids:
+            place = self._last_place.pop(id_, None)
+            while place is not None:
+                places.append(place)
+                self._alive[place], self._ids[place] = False, None
+                place = self._earlier_place.pop(place, None)
+        return sorted(places)
+
+
+def _parsed(text: np.ndarray) -> tuple[list, dict[int, dict[str, Any]]]:
+    """The ids and notes of some lines. An erased line is blank, so JSON skips it."""
+    entries, notes = json.loads(f"[{str(text.data, 'ascii')}null]")[:-1], {}
+    if list in (kinds := set(map(type, entries))):
+        for row, entry in enumerate(entries):
+            if type(entry) is list:
+                entries[row], notes[row] = entry
+        kinds = set(map(type, entries))
+    if not (kinds <= {int} or kinds <= {str}):
+        raise ValueError("not ids")
+    return entries, notes

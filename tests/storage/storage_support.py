@@ -1,0 +1,40 @@
+"""Forks and access lists, for the tests of files and stores."""
+
+import multiprocessing
+import os
+import stat
+import struct
+import sys
+
+import pytest
+
+unix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs forks, links and owners")
+
+
+def in_a_fork(function, *args):
+    process = multiprocessing.get_context("fork").Process(target=function, args=args, daemon=True)
+    process.start()
+    return process
+
+
+def ended(process):
+    process.join(600)
+    return process.exitcode
+
+
+def grant_reading(path, kind, user):
+    """What `setfacl` does. The kind is "access", or "default" for a folder's new files."""
+    nobody = 2**32 - 1
+    entries = [(1, 6, nobody), (2, 4, user), (4, 4, nobody), (16, 4, nobody), (32, 0, nobody)]
+    packed = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+    try:
+        os.setxattr(path, f"system.posix_acl_{kind}", packed)
+    except (AttributeError, OSError):
+        pytest.skip("needs POSIX access lists")
+
+
+def access_of(path):
+    name = "system.posix_acl_access"
+    return stat.S_IMODE(os.stat(path).st_mode), os.getxattr(path, name) if name in os.listxattr(
+        path
+    ) else None
