@@ -10,6 +10,8 @@ dependencies:
   - charset-normalizer>=3.3
   - filelock>=3.13
   - ipykernel>=6.29
+  - ipython>=8.12
+  - jinja2>=3.1
   - joblib>=1.4
   - jupyter_client>=8.6
   - latex2mathml>=3.77
@@ -31,6 +33,7 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.13
   - seaborn-base>=0.13
+  - tabulate>=0.9
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - jupyterlab>=4.2

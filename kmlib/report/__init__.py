@@ -1,10 +1,33 @@
-"""Presenting a study: tables, plots, findings and verdicts. This package never fits a model.
+"""What the notebooks share: published figures, intervals, the verdicts' rules, and showing an exhibit.
 
-Each function of `tables`, `plots`, `toys` and `findings` makes one exhibit from a `Report`. `demo` draws
-the notebooks' demonstrations.
+The arithmetic behind each table and plot is in the notebooks. This package never fits a model.
 """
 
-from . import demo, findings, plots, tables, toys
+from . import demo, findings, fmt, plots, published, rules, tables, toys
 from ._analysis._report import Report
+from ._chapter import Chapter
+from ._figure import Figure, literal, log_scale
+from ._intervals import Estimate, difference, estimate, gmean, ratio
+from ._table import Link
 
-__all__ = ["Report", "demo", "findings", "plots", "tables", "toys"]
+__all__ = [
+    "Chapter",
+    "Estimate",
+    "Figure",
+    "Link",
+    "Report",
+    "demo",
+    "difference",
+    "estimate",
+    "findings",
+    "fmt",
+    "gmean",
+    "literal",
+    "log_scale",
+    "plots",
+    "published",
+    "ratio",
+    "rules",
+    "tables",
+    "toys",
+]
