@@ -4,10 +4,13 @@ import importlib
 import inspect
 import json
 import math
+import re
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import sklearn
 
 _ALLOWED = {
     "kmlib": "BisectingKMeans DCKMeans GaussianMixture KMeans QKMeans",
@@ -42,6 +45,17 @@ _LIMITED = {
     100_000: "convergence_iter max_iter n_bins n_clusters n_components n_oversamples n_quantiles",
 }
 _LIMITS = {name: limit for limit, names in _LIMITED.items() for name in names.split()}
+# Parameters that scikit-learn has dropped, and that changed no result.
+_DROPPED = {"sklearn.cluster.Birch": "copy", "sklearn.compose.ColumnTransformer": "force_int_remainder_cols"}
+_NO_VALUES = ("deprecated", "warn")  # defaults that only announce a change
+# The one step of scikit-learn's that `kmlib fit` uses. Receipts give the digests of its files, which must
+# not depend on scikit-learn's version.
+_SHELL_IMPUTER = {
+    "class": "sklearn.impute.SimpleImputer",
+    "params": {"strategy": "median", "keep_empty_features": True},
+}
+# What to try for a file that names no version: a release from before each change in `_as_it_behaved`.
+EARLIER_RELEASES = ("1.8", "1.7")
 
 
 def _imported(name: str) -> type:
@@ -79,20 +93,24 @@ def set_output(step: Any, output: Any) -> None:
 
 
 def _encode_step(step: Any) -> dict[str, Any]:
-    kind, defaults = class_name(type(step)), inspect.signature(type(step)).parameters
-    params = {}
+    """Parameters at their defaults are kept apart, so that one which scikit-learn drops does not matter."""
+    kind, signature = class_name(type(step)), inspect.signature(type(step)).parameters
+    params: dict[str, Any] = {}
+    defaults: dict[str, Any] = {}
     for name, value in step.get_params(deep=False).items():
-        default = defaults[name].default
-        if name not in _LEFT_OUT and value is not default:
-            params[name] = encode(value)
-            # Defaults are left out, so that a parameter which scikit-learn adds or drops does not matter.
-            if isinstance(default, (str, int, float, tuple)) and (
-                json.dumps(params[name]) == json.dumps(encode(default))
-            ):
-                del params[name]
+        if name not in _LEFT_OUT:
+            default, encoded = signature[name].default, encode(value)
+            is_default = value is default or (
+                isinstance(default, (str, int, float, tuple))
+                and json.dumps(encoded) == json.dumps(encode(default))
+            )
+            (defaults if is_default else params)[name] = encoded
     _check_params(step.get_params(deep=False))
+    entry: dict[str, Any] = {"class": kind, "params": params}
+    if kind.startswith("sklearn.") and entry != _SHELL_IMPUTER:
+        entry |= {"defaults": defaults, "scikit-learn": sklearn.__version__}
     output = output_of(step)
-    return {"class": kind, "params": params} | ({} if output == "default" else {"output": output})
+    return entry | ({} if output == "default" else {"output": output})
 
 
 def encode(value: Any) -> Any:
@@ -131,35 +149,72 @@ def encode(value: Any) -> Any:
     raise ValueError(f"{name} is code or an object that a file cannot hold")
 
 
-def _decode_step(entry: dict[str, Any]) -> Any:
-    if entry["class"] not in _CLASSES or any(name in entry["params"] for name in _LEFT_OUT):
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
+
+
+def _as_it_behaved(kind: str, params: dict[str, Any], version: str) -> dict[str, Any]:
+    """The parameters that make the installed class do what it did in that version of scikit-learn."""
+
+    def changed_in(release: str) -> bool:
+        return _release(version) < _release(release) <= _release(sklearn.__version__)
+
+    if kind == "sklearn.preprocessing.KBinsDiscretizer" and changed_in("1.9"):
+        return {"quantile_method": "linear"} | params
+    if kind == "sklearn.impute.SimpleImputer" and params.get("strategy") == "constant" and changed_in("1.8"):
+        return params | {"keep_empty_features": True}
+    return params
+
+
+def _decode_step(entry: dict[str, Any], assumed: str) -> Any:
+    kind, given, defaults = entry["class"], entry["params"], entry.get("defaults", {})
+    if kind not in _CLASSES or any(name in given or name in defaults for name in _LEFT_OUT):
         raise ValueError("it names a class or a parameter that is not allowed")
-    params = {name: decode(value) for name, value in entry["params"].items()}
+    signature = inspect.signature(_imported(kind)).parameters
+    stored = {
+        name: value
+        for name, value in defaults.items()
+        if name in signature and value not in _NO_VALUES and signature[name].default != "deprecated"
+    }
+    stored |= {name: v for name, v in given.items() if name in signature or name != _DROPPED.get(kind)}
+    params = {name: decode(value, assumed) for name, value in stored.items()}
     _check_params(params)
-    step = _imported(entry["class"])(**params)
+    step = _imported(kind)(**_as_it_behaved(kind, params, entry.get("scikit-learn", assumed)))
     set_output(step, entry.get("output", "default"))
     return step
 
 
-def decode(entry: Any) -> Any:
-    """The inverse of `encode`, for JSON from an untrusted file."""
+def saved_under(entry: Any) -> str | None:
+    """The version of scikit-learn that an encoded step, or any in a list of them, names."""
+    if isinstance(entry, dict) and isinstance(version := entry.get("scikit-learn"), str):
+        return version if re.fullmatch(r"[\w.+]{1,40}", version) else None
+    parts = entry.values() if isinstance(entry, dict) else entry if isinstance(entry, list) else ()
+    return next(filter(None, map(saved_under, parts)), None)
+
+
+def decode(entry: Any, assumed: str = sklearn.__version__) -> Any:
+    """The inverse of `encode`, for JSON from an untrusted file.
+
+    A step that names no version of scikit-learn is taken to come from the `assumed` one.
+    """
+    inner = partial(decode, assumed=assumed)
     match entry:
         case None | bool() | int() | float() | str():
             return entry
         case list():
-            return [decode(item) for item in entry]
+            return [inner(item) for item in entry]
         case {"class": str(), "params": dict()}:
-            return _decode_step(entry)
+            return _decode_step(entry, assumed)
         case {"float": "nan" | "inf" | "-inf" as text}:
             return np.nan if text == "nan" else float(text)
         case {"tuple": list(items)}:
-            return tuple(decode(items))
+            return tuple(inner(items))
         case {"dict": list(pairs)}:
-            return dict(decode(pairs))
+            return dict(inner(pairs))
         case {"slice": [_, _, _] as bounds}:
-            return slice(*decode(bounds))
+            return slice(*inner(bounds))
         case {"array": items, "of": {"dtype": name}} if name in _DTYPES:
-            return np.array(decode(items), name)
+            return np.array(inner(items), name)
         case {"dtype": name} if name in _DTYPES:
             return np.dtype(name).type
         case {"function": str(name)} if name in _FUNCTIONS:
