@@ -10,10 +10,10 @@ from tqdm import tqdm
 
 from .. import _resources
 from .._files import write_atomically
-from ..report._html import render_report
 from ..study import Profile, Study
 from . import _notebooks
 from ._ledger import Ledger, exclusive
+from ._page import FULL_PAGE, render_page
 
 _MOST_KERNELS = 4  # each takes about 400 MB
 
@@ -80,22 +80,23 @@ def _present(results: Path, folder: Path, progress: bool) -> Path:
     manifest = Study.read(results).manifest
     subject = f"{manifest['profile']} profile"
     sources = _notebooks.series()
+    is_short = not manifest["own_table"] and manifest["profile"] != "paper"
     if manifest["own_table"]:
         sources, subject = [_notebooks.own_table()], f"{manifest['own_table']['file']}, {subject}"
-    elif manifest["profile"] != "paper":
+    elif is_short:
         # A short run cannot judge the paper, so its page links to the full run's, as that was committed.
-        _write_page(folder / "full-report.html", sources, "paper profile")
+        _write_page(folder / FULL_PAGE, sources, "paper profile")
     page = folder / "report.html"
     page.unlink(missing_ok=True)  # Its presence says that the notebooks beside it are all finished.
     # papermill takes no Path. Absolute paths let the executed notebooks be run again from their own folder.
     parameters = {"results": str(results), "out_dir": str(folder)}
     executed = _execute_outdated(sources, Ledger(folder, results), parameters, progress)
-    _write_page(page, executed, subject)
+    _write_page(page, executed, subject, is_short)
     return page
 
 
-def _write_page(path: Path, notebooks: list[Path], subject: str) -> None:
-    write_atomically(path, render_report(notebooks, subject).encode(errors="replace"))
+def _write_page(path: Path, notebooks: list[Path], subject: str, is_short: bool = False) -> None:
+    write_atomically(path, render_page(notebooks, subject, is_short).encode(errors="replace"))
 
 
 def _execute_outdated(

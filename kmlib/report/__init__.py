@@ -7,7 +7,7 @@ from . import demo, findings, fmt, plots, published, rules, tables, toys
 from ._analysis._report import Report
 from ._chapter import Chapter
 from ._figure import Figure, literal, log_scale
-from ._intervals import Estimate, difference, estimate, gmean, ratio
+from ._intervals import Estimate, difference, estimate, gmean, ratio, ratios
 from ._table import Link
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "plots",
     "published",
     "ratio",
+    "ratios",
     "rules",
     "tables",
     "toys",

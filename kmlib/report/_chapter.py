@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 
 from .._files import write_atomically
 from ..study import Study
-from . import fmt, rules
+from . import fmt, published, rules
 from ._figure import Figure, literal
 from ._results import Results
 from ._table import Link, Table, cell
@@ -48,11 +48,13 @@ class Chapter(Results):
         note: str = "",
         style: fmt.Style | Mapping[Any, fmt.Style] | None = None,
         deleting: bool = False,
+        borrowed: bool = False,
     ) -> Table:
         """Show a whole frame with the named levels of its index. With a `name` it is a result, and is saved.
 
         `style` writes the numbers and estimates of all columns, or is a dict by column. A level or a column
         axis that is named "dataset" or "method" is shown with their proper names; see `look` for `deleting`.
+        In a short check, a result says so and links to the full run's, unless it is `borrowed` from there.
         """
         named: dict[Any, Any] = {"dataset": self.label, "method": lambda one: self.look(one, deleting).name}
         columns: list[tuple[Any, ...]] = [
@@ -66,10 +68,31 @@ class Chapter(Results):
         texts = [[cell((rename or _same)(one), how) for one in values] for _, values, rename, how in columns]
         cells = pd.DataFrame(zip(*texts, strict=True), columns=[cell(title) for title, *_ in columns])
         see = None
-        if name and self.is_short_check:
+        if name and self.is_short_check and not borrowed:
             caption += " From the short check on this machine."
             see = Link("The full run's table.", f"{FULL_PAGE}#table-{name}")
         return self.show(Table(name, cells.astype(object), caption, note, see))
+
+    def reprint(self, source: str, number: int, ours: pd.DataFrame, caption: str, note: str = "") -> Table:
+        """A table of the "paper" or the "report", with our row above each of its own.
+
+        `ours` holds text, with a row for each data set and a column for each method.
+        """
+        printed, origin, rows = published.table(source, number)["text"], source.capitalize(), {}
+        for dataset, cells in ours.iterrows():
+            rows[dataset, "Ours"] = list(cells)
+            if (ours.columns[0], dataset) in printed:
+                rows[dataset, origin] = [printed[method, dataset] for method in ours.columns]
+        note = f"Ours: mean ± standard deviation over the replicates. {note}".strip()
+        if len(rows) == len(ours):
+            note += f" The {source} prints no value for these data."
+        if (self.datasets.loc[ours.index, "kind"] == "sample").any():
+            note += " A sample's value cannot be compared with one published for the whole set."
+        index = pd.MultiIndex.from_tuples(rows, names=["dataset", "Source"])
+        frame = pd.DataFrame(rows.values(), index, ours.columns.rename("method"))
+        return self.table(
+            frame, f"{origin}'s Table {number}. {caption}", f"{source}_table_{number}", note=note
+        )
 
     def show(self, exhibit: Any) -> Any:
         """Save a `Figure` or `Table` in all its formats, and return it for display."""

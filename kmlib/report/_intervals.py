@@ -77,3 +77,11 @@ def ratio(numerator: pd.Series | pd.DataFrame, denominator: pd.Series | pd.DataF
 
 def difference(first: pd.Series, second: pd.Series) -> Estimate:
     return estimate(np.subtract, first, second)
+
+
+def ratios(above: pd.DataFrame, below: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
+    """For a plot: the ratio of the means in each column, and that within each replicate.
+
+    One side has a column for each (method, data set), and the other a column for each data set.
+    """
+    return above.mean().div(below.mean(), level="dataset"), above.div(below, level="dataset")

@@ -1,20 +1,21 @@
 import nbformat
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 from nbformat.v4 import new_markdown_cell as prose
 
-from kmlib.report._html import render_report
-from kmlib.report._render._table import Table
+from kmlib.pipeline._page import render_page
+from kmlib.report._table import Table
 
 
 @pytest.fixture
 def render(tmp_path):
-    def render(*notebooks, subject="quick profile"):
+    def render(*notebooks, subject="quick profile", short=False):
         paths = [tmp_path / f"0{number}_part.ipynb" for number in range(len(notebooks))]
         for path, cells in zip(paths, notebooks, strict=True):
             nbformat.write(new_notebook(cells=cells), path)
-        return BeautifulSoup(render_report(paths, subject), "html.parser")
+        return BeautifulSoup(render_page(paths, subject, short), "html.parser")
 
     return render
 
@@ -73,17 +74,34 @@ def test_figures_are_embedded_with_their_description(render):
     assert (image["src"], image["alt"]) == ("data:image/png;base64,aGVsbG8=", 'Loss "falls"')
 
 
+def table(name="t"):
+    cells = pd.DataFrame(
+        [["A", "Q", "1"], ["A", "DC", "2"], ["B", "Q", "3"]], columns=["Set", "Method", "Loss"]
+    )
+    return showing("text/html", Table(name, cells, "Loss", "", None).html())
+
+
 def test_a_wide_table_scrolls_under_its_caption(render):
-    page = render([showing("text/html", "<table><caption>Loss</caption><tr><td>1</td></tr></table>")])
-    assert page.select_one("p.caption + .scroll > table")["aria-label"] == "Loss"
+    assert render([table()]).select_one("p.kmlib-caption + .scroll > table")["aria-label"] == "Loss"
 
 
 def test_every_row_starts_with_its_label_which_a_phone_keeps_in_view(render):
-    table = Table(
-        "t", "Loss", ["Set", "Method", "Loss"], [["A", "Q", "1"], ["A", "DC", "2"], ["B", "Q", "3"]]
-    )
-    rows = render([showing("text/html", table.html())]).select("tr")
+    rows = render([table()]).select("tr")
     assert [row.get_text(" ") for row in rows] == ["Method Loss", "A", "Q 1", "DC 2", "B", "Q 3"]
+
+
+def test_a_published_table_has_an_anchor_and_an_entry_in_the_contents(render):
+    index = prose("# One\n[Table 6](01_part.ipynb#table-report_table_6)")
+    page = render([index], [prose("# Two"), table("report_table_6")])
+
+    assert [link.text for link in page.select("a[href='#table-report_table_6']")] == ["Table 6", "6"]
+    assert page.find(id="table-report_table_6").table
+
+
+def test_each_chapter_of_a_short_check_says_so_and_links_to_the_full_run(render):
+    notebooks = [prose("# One")], [prose("# Two"), table()]
+    assert render(*notebooks, short=True).blockquote.a["href"] == "full-report.html#01_part"
+    assert not render(*notebooks).blockquote
 
 
 def test_nothing_runs_or_loads(render):
@@ -107,15 +125,15 @@ def test_names_from_a_users_table_stay_text(render):
     assert page.main.text.count(name) == 3
 
 
-def test_lessons_are_open_exhibit_calls_folded_and_parameters_left_out(render):
-    hidden = [
-        new_code_cell("out_dir = 'somewhere'", metadata={"tags": [tag]})
-        for tag in ("parameters", "injected-parameters", "setup")
-    ]
-    page = render([*hidden, new_code_cell("fit(X) < 3"), new_code_cell("tables.audit(report)")])
+def test_lessons_are_open_results_folded_and_parameters_left_out(render):
+    def tagged(source, tag):
+        return new_code_cell(source, metadata={"tags": [tag]})
+
+    hidden = [tagged("out_dir = 'somewhere'", tag) for tag in ("parameters", "injected-parameters", "setup")]
+    page = render(
+        [*hidden, new_code_cell("fit(X) < 3"), tagged("a = 1", "stored"), tagged("b = a", "stored")]
+    )
 
     assert "somewhere" not in page.text
-    assert [block.pre.text.strip() for block in page.select("details:not([open])")] == [
-        "tables.audit(report)"
-    ]
+    assert [block.pre.text.strip() for block in page.select("details:not([open])")] == ["a = 1\n\nb = a"]
     assert page.select_one("section > .highlight").text.strip() == "fit(X) < 3"

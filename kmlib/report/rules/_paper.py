@@ -29,6 +29,7 @@ from ._judging import (
 from ._measures import audits, deletion, quality
 
 _STEADIER = 2  # a smaller factor between two spreads of timings can be noise
+_CHANCE = "the replicates differ so widely that the rise may be chance"
 
 
 def _exact(results: Results, sets: list[str]) -> Verdict:
@@ -144,13 +145,15 @@ def _lasting(results: Results, method: str, dataset: str) -> Case:
     ours = f"loss {worst.text(excess)} after {count(when, 'request')}, {excess(last.value)} at the end"
     ours += f"; NMI {gain:+z.3f} at worst" if math.isfinite(gain) else ""
     if worst.low <= 1 < worst.value - LOSS_TOLERANCE:
-        ours += "; the replicates differ so widely that this rise may be chance"
+        ours += f"; {_CHANCE}"
     passed = worst.value <= 1 + LOSS_TOLERANCE and not gain < -NMI_TOLERANCE
     return Case(dataset, SHORT[method], ours, "", passed)
 
 
 def _quality_holds(results: Results, sets: list[str]) -> Verdict:
-    return tally(results, [_lasting(results, method, dataset) for dataset, method in product(sets, VARIANTS)])
+    cases = [_lasting(results, method, dataset) for dataset, method in product(sets, VARIANTS)]
+    unsure = sum(_CHANCE in case.ours for case in cases)
+    return tally(results, cases, f"In {unsure} of those, {_CHANCE}." if unsure else "")
 
 
 _SPEEDUPS = "10_deletion_timing.ipynb#The-published-speed-ups"
