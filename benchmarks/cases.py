@@ -1,72 +1,80 @@
 """The data that the benchmarks run on, titled so that samples and generated rows are marked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 
 import numpy as np
 from sklearn.decomposition import PCA
 
-from kmlib import KMeans
-from kmlib.datasets import data_home, load_dataset
+from kmlib.datasets import data_home, load_dataset, make_gaussian
 from kmlib.datasets._upstream import read_sample
+from kmlib.study._workload import Workload
 
 from .embeddings import load_embeddings
 
-REAL_SETS = ("celltype", "covtype", "mnist", "postures", "botnet")
-SETS = (*REAL_SETS, "gaussian")
-# Further cases are named SET:COLUMNS:K. Fewer columns than the set has are its principal components.
-MANY_CLUSTERS = ("mnist:64:100", "mnist:64:1000", "mnist:256:300")
-HUNDRED_CLUSTERS = tuple("mnist:64:100" if name == "mnist" else f"{name}::100" for name in SETS)
-EMBEDDINGS = ("embeddings::100", "embeddings::500")
+SETS = ("celltype", "covtype", "mnist", "postures", "botnet", "gaussian")
 _BOTNET_ROWS = 71_200
+_FEWEST_ROWS = 400
 _MARKS = {"sample": " (sample)", "synthetic": " (generated)"}
 
 
 @dataclass(frozen=True)
 class Case:
-    """One benchmark set, in float64, and its number of clusters."""
+    """One of `SETS` or "embeddings"; or, with `n_rows`, generated rows that are "gaussian" or "uniform".
 
-    title: str
-    X: np.ndarray
-    k: int
+    A set keeps its own `k` unless one is given, and `n_features` reduces it to its principal components.
+    """
 
-    def shrunk(self, factor: int) -> "Case":
-        if factor == 1:
-            return self
-        X = self.X[: max(len(self.X) // factor, 400)]
-        return Case(f"{self.title}, first {len(X):,} rows", X, min(self.k, len(X) // 10))
+    source: str
+    k: int = 0
+    n_features: int = 0
+    n_rows: int = 0
+    dtype: str = "float32"
+
+    @property
+    def name(self) -> str:
+        return "_".join(map(str, filter(None, astuple(self))))
+
+    def load(self, shrink: int = 1) -> Workload:
+        """The rows, with their positions as ids. A trial takes one row in `shrink`."""
+        title, X, k = self._generated(shrink) if self.n_rows else _load_set(self.source, self.n_features)
+        if shrink > 1 and not self.n_rows:
+            X = X[: max(len(X) // shrink, _FEWEST_ROWS)]
+            title += f", first {len(X):,} rows"
+        X, k = np.ascontiguousarray(X, self.dtype), min(self.k or k, len(X) // 10)
+        return Workload(self.name, title, X, None, k, np.arange(len(X)), "own", f"{self.name}/{shrink}")
+
+    def _generated(self, shrink: int) -> tuple[str, np.ndarray, int]:
+        n_rows = max(self.n_rows // shrink, _FEWEST_ROWS)
+        if self.source == "uniform":
+            X = np.random.default_rng(0).random((n_rows, self.n_features))
+        else:
+            X = make_gaussian(n_rows, self.n_features, min(self.k, n_rows // 10)).X
+        return f"{n_rows:,} x {self.n_features} (generated)", X, self.k
 
 
-def load_case(name: str) -> Case:
-    base, _, shape = name.partition(":")
-    columns, _, k = shape.partition(":")
-    case = _components(base, int(columns)) if columns else _load_set(base)
-    return replace(case, k=int(k)) if k else case
+PAPER_SETS = tuple(map(Case, SETS))
+
+
+def first_rows(data: Workload, count: int) -> Workload:
+    return replace(data, X=data.X[:count], ids=data.ids[:count], digest=f"{data.digest}, first {count}")
 
 
 @cache
-def _components(name: str, count: int) -> Case:
-    case = _load_set(name)
-    X = PCA(count, svd_solver="covariance_eigh").fit_transform(case.X)
-    return Case(f"{case.title}, {count} components", np.ascontiguousarray(X), case.k)
-
-
-@cache
-def _load_set(name: str) -> Case:
-    """Botnet is the nine-device sample, or else as many rows of the usual set."""
+def _load_set(name: str, n_components: int = 0) -> tuple[str, np.ndarray, int]:
+    """The title, rows and k. Botnet is the nine-device sample, or else as many rows of the usual set."""
+    if n_components:
+        title, X, k = _load_set(name, 0)
+        components = PCA(n_components, svd_solver="covariance_eigh").fit_transform(X)
+        return f"{title}, {n_components} components", components, k
     if name == "embeddings":
         X = load_embeddings()
-        return Case(f"{len(X):,} texts, {X.shape[1]} columns", X.astype(np.float64), 1)
+        return f"{len(X):,} texts, {X.shape[1]} columns", X, 1
     nine_devices = data_home() / "botnet" / "nine_devices.npz"
     if name == "botnet" and nine_devices.exists():
-        return Case("Botnet (nine-device sample)", read_sample(nine_devices)[0], 11)
+        return "Botnet (nine-device sample)", read_sample(nine_devices)[0], 11
     dataset = load_dataset(name)
     if name == "botnet" and len(dataset.X) > _BOTNET_ROWS:
         rows = np.linspace(0, len(dataset.X) - 1, _BOTNET_ROWS).astype(int)
-        return Case("Botnet (sample)", dataset.X[rows], dataset.k)
-    return Case(dataset.title + _MARKS.get(dataset.kind, ""), dataset.X, dataset.k)
-
-
-def seed_centers(X: np.ndarray, k: int) -> np.ndarray:
-    """The k-means++ seeds from which the contestants start."""
-    return X[KMeans(k, max_iter=1, random_state=0).fit(X, ids=np.arange(len(X))).seed_ids_]
+        return "Botnet (sample)", dataset.X[rows], dataset.k
+    return dataset.title + _MARKS.get(dataset.kind, ""), dataset.X, dataset.k

@@ -1,85 +1,140 @@
-"""The time of deletion on the paper's sets, beside a refit."""
+"""Requests that the study does not measure: on wide vectors, with ten starts, in a batch, insertions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import sklearn.cluster
+import pandas as pd
 
-from kmlib import DCKMeans, KMeans, QKMeans, load
-from kmlib.study._clock import answer_request, fit_with_labels, race, seconds, timed, timer
+from kmlib.report import fmt
+from kmlib.study import DEFAULT_ITERATIONS, PAPER_ITERATIONS
+from kmlib.study._clock import answer_request, race, seconds, timed
+from kmlib.study._methods import Recipe
+from kmlib.study._metrics import loss
+from kmlib.study._tables import Row
+from kmlib.study._timing import time_run
+from kmlib.study._workload import Workload
 
-from .cases import Case
-from .peers import race_with_sklearn
-from .streams import ITERATIONS, Row, requests, stream, warm_up
+from .benchmark import FEWEST_REQUESTS, Benchmark, time_requests
+from .cases import PAPER_SETS, Case, first_rows
+from .fits import MANY_ITERATIONS, line, many_clusters, one_fit, seeds
+from .page import by_case, span, speedups
 
-METHODS = {"KMeans": KMeans, "QKMeans": QKMeans, "DCKMeans": DCKMeans}
-
-
-def single_requests(case: Case, budget: float) -> Iterator[Row]:
-    """One fit and 1,000 requests at ten iterations, for three seeds."""
-    return _streams(case, budget, METHODS, max_iter=ITERATIONS, tol=0)
-
-
-def single_requests_at_defaults(case: Case, budget: float) -> Iterator[Row]:
-    """The same for KMeans, with both libraries at their defaults, which run to convergence."""
-    return _streams(case, budget, {"KMeans": KMeans}, max_iter=300, tol=1e-4)
+_N_REQUESTS = 1000
+_WARM_UP_ROWS = 20_000
 
 
-def _streams(case: Case, budget: float, methods: dict[str, Any], max_iter: int, tol: float) -> Iterator[Row]:
-    """A refit per request costs one fit per request; cutting the row out of X is left off its clock."""
-    X = case.X.astype(np.float32)
-    for method in methods.values():
-        warm_up(method(case.k, max_iter=max_iter, random_state=0), X)
-    for seed in range(3):
-        options = {"max_iter": max_iter, "random_state": seed}
-        theirs = sklearn.cluster.KMeans(case.k, n_init=1, tol=tol, **options).fit(X[:3000])
-        refits = race_with_sklearn(KMeans(case.k, **options), theirs, X, budget / 4)
-        for name, method in methods.items():
-            row = stream(method(case.k, **options), X, requests(len(X), seed), 5 * budget)
-            yield {"method": name, "seed": seed, "sklearn_loss": theirs.inertia_, **refits, **row}
+def _deletions(data: Workload, recipe: Recipe, count: int, budget: float) -> Row:
+    ids = data.requests(recipe.seed, data.affordable_deletions(count))
+    run = time_run(data, recipe, ids, allowed_seconds=budget, at_least=FEWEST_REQUESTS)
+    return run.summary(len(ids)) | {"loss": loss(data.X, run.snapshots[0].centers)}
 
 
-def batch(case: Case, budget: float) -> Iterator[Row]:
+def wide_vectors(data: Workload, budget: float) -> Iterator[Row]:
+    """The peers' fits, and in the same run the deletion of single rows and of people with 60 random rows."""
+    (fits,), recipe = many_clusters(data, budget), Recipe("kmeans", MANY_ITERATIONS, 0)
+    for rows_per_id, count, allowed in ((1, 200, 6 * budget), (60, 20, 2 * budget)):
+        people = replace(data, ids=np.random.RandomState(0).permutation(len(data.X)) // rows_per_id)
+        yield fits | {"rows_per_id": rows_per_id} | _deletions(people, recipe, count, allowed)
+
+
+def ten_starts(data: Workload, budget: float) -> Iterator[Row]:
+    """One fit and 1,000 requests with n_init=10, beside one such fit by scikit-learn."""
+    for seed in seeds(1, 3, budget):
+        ours = Recipe("kmeans_default", DEFAULT_ITERATIONS, seed, {"n_init": 10})
+        row = _deletions(data, ours, _N_REQUESTS, 2 * budget)
+        yield {"seed": seed} | row | one_fit("sklearn", data, replace(ours, method="sklearn_refit"))
+
+
+def insertion(data: Workload, budget: float) -> Iterator[Row]:
+    """1,000 rows are inserted, one at a time, into a default model that was fitted without them."""
+
+    def insertions(data: Workload, seed: int) -> Row:
+        rows = data.requests(seed, data.affordable_deletions(_N_REQUESTS))
+        recipe = Recipe("kmeans_default", DEFAULT_ITERATIONS, seed)
+        model, fit_seconds = timed(recipe.prepare(data, data.without(rows)))
+
+        def insert(row: int) -> Any:
+            result = model.insert(data.X[row : row + 1], ids=[row])
+            _ = model.cluster_centers_
+            return result
+
+        return time_requests(insert, rows, budget, fit_seconds) | {"n_iter": model.n_iter_}
+
+    insertions(first_rows(data, _WARM_UP_ROWS), 0)
+    for seed in seeds(1, 3, budget):
+        yield {"seed": seed} | insertions(data, seed)
+
+
+def batch(data: Workload, budget: float) -> Iterator[Row]:
     """One request for 1,000 ids: as the first request after the fit, and as the second."""
-    X = case.X.astype(np.float32)
-    ids = requests(len(X), seed=0)
-    other = min(set(range(len(ids) + 1)) - set(ids))
+    other, *ids = data.requests(0, data.affordable_deletions(_N_REQUESTS + 1))
 
-    def delete_batch(model: Any, after_another: bool) -> float:
-        fit_with_labels(model, X, ids=np.arange(len(X)))
+    def delete_batch(recipe: Recipe, after_another: bool) -> float:
+        model = recipe.fit(data)
         if after_another:
             model.delete(other)
         return seconds(answer_request, model, ids)
 
-    for name, method in METHODS.items():
-        model = method(case.k, max_iter=ITERATIONS, random_state=0)
-        warm_up(model, X)
-        contestants: dict[str, Callable[[], float]] = {
-            "fit": timer(fit_with_labels, model, X, ids=np.arange(len(X))),
-            "first": partial(delete_batch, model, False),
-            "later": partial(delete_batch, model, True),
+    for method in ("kmeans", "qkmeans", "dckmeans"):
+        recipe = Recipe(method, PAPER_ITERATIONS, 0)
+        contestants = {
+            "fit": partial(seconds, recipe.prepare(data)),
+            "first": partial(delete_batch, recipe, False),
+            "later": partial(delete_batch, recipe, True),
         }
-        yield {"method": name, **race(contestants, budget / 4, warm_up=False)}
+        yield {"method": method, **race(contestants, budget / 4)}
 
 
-def through_a_file(case: Case, budget: float) -> Iterator[Row]:
-    """What a request costs when the model is not kept in memory: load, delete, save."""
-    X = case.X.astype(np.float32)
-    model = KMeans(case.k, max_iter=ITERATIONS, random_state=0)
-    warm_up(model, X)
-    row = race({"fit": timer(fit_with_labels, model, X, ids=np.arange(len(X)))}, budget)
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.kmlib")
-        model.save(path)
-        rounds = []
-        for row_id in requests(len(X), seed=0, count=3):
-            model, loading = timed(load, path)
-            rounds.append((loading, seconds(model.delete, row_id), seconds(model.save, path)))
-        for step, times in zip(("load", "delete", "save"), zip(*rounds, strict=True), strict=True):
-            row[f"{step}_seconds"] = median(times)
-        yield row | {"file_bytes": path.stat().st_size}
+def _show_requests(label: str, cost: str, rows: pd.DataFrame) -> pd.DataFrame:
+    cases, projected = by_case(rows), rows["projected"].any()
+    cells = {"Requests": label, "Over our fit": speedups(cases["fit_seconds"] / cases[cost], projected)}
+    if "peer_seconds" in cases:
+        cells["Over the peer's"] = speedups(cases["peer_seconds"] / cases[cost], projected)
+        cells["Our loss"] = span(cases["loss"] / cases["peer_loss"], fmt.excess)
+    return pd.DataFrame([cells])
+
+
+def _show_wide(label: str, rows: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat(
+        _show_requests(f"{label}, one {'row' if size == 1 else 'person'}", "mean_seconds", part)
+        for size, part in rows.groupby("rows_per_id")
+    )
+
+
+def _show_batch(rows: pd.DataFrame) -> pd.DataFrame:
+    slower = rows[["first_seconds", "later_seconds"]].max(axis=1)
+    label = "Six sets, 1,000 ids in one batch"
+    return pd.DataFrame([{"Requests": label, "Over our fit": speedups(rows["fit_seconds"] / slower)}])
+
+
+def _wide(label: str, short_label: str) -> dict[str, Any]:
+    return {"fits": line(label, "fastest peer"), "requests": partial(_show_wide, short_label)}
+
+
+BENCHMARKS = {
+    "wide": Benchmark(
+        wide_vectors,
+        (Case("mnist", 300, 256),),
+        _wide("MNIST, 256 components, k=300", "MNIST, 256 components"),
+    ),
+    "embeddings": Benchmark(
+        wide_vectors,
+        (Case("embeddings", 100), Case("embeddings", 500)),
+        _wide("Text embeddings, k=100 and 500", "Text embeddings"),
+        by_default=False,  # it downloads a model
+    ),
+    "n_init": Benchmark(
+        ten_starts,
+        PAPER_SETS,
+        {"requests": partial(_show_requests, "Six sets, `n_init=10`", "amortized_seconds")},
+    ),
+    "insertion": Benchmark(
+        insertion,
+        PAPER_SETS,
+        {"requests": partial(_show_requests, "Six sets, insertions", "amortized_seconds")},
+    ),
+    "batch": Benchmark(batch, PAPER_SETS, {"requests": _show_batch}),
+}

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from typing import Any
 
 import numba
 import numpy as np
 import sklearn.cluster
-from sklearn.metrics import pairwise_distances_argmin
 from threadpoolctl import ThreadpoolController
 
-from kmlib.study._clock import blas_threads, fit_with_labels, race, seconds, timed, timer
-
-from .streams import Row
+from kmlib.study._clock import blas_threads, fit_with_labels, race, seconds, timed
+from kmlib.study._metrics import loss
+from kmlib.study._tables import Row
 
 PEERS = {
     "sklearn": "scikit-learn",
@@ -58,10 +58,8 @@ def _superkmeans(X: np.ndarray, start: np.ndarray, n_iter: int, threads: int) ->
 _LLOYD = {"sklearn": _sklearn, "sklearnex": _sklearnex, "faiss": _faiss, "superkmeans": _superkmeans}
 
 
-def loss(X: np.ndarray, centers: np.ndarray) -> float:
-    """The sum of squared distances to the nearest centre, found in the same way for every library."""
-    gaps = X - centers[pairwise_distances_argmin(X, centers)]
-    return float(np.square(gaps).sum(dtype=np.float64))
+def peer_versions() -> dict[str, str]:
+    return {package: found.version for package in PEERS.values() for found in distributions(name=package)}
 
 
 def race_with_peers(ours: Any, X: np.ndarray, budget: float, **others: Callable[[], float]) -> Row:
@@ -85,7 +83,9 @@ def race_with_peers(ours: Any, X: np.ndarray, budget: float, **others: Callable[
         times = race(trials, budget / 20, warm_up=False)
         best[name] = min((times[f"{key}_seconds"], key) for key in settings)[1]
     contestants = {name: partial(fit, name, n_iter, *settings[best[name]]) for name in peers}
-    row = race({"kmlib": timer(fit_with_labels, ours, X), **contestants, **others}, budget, warm_up=False)
+    row = race(
+        {"kmlib": partial(seconds, fit_with_labels, ours, X), **contestants, **others}, budget, warm_up=False
+    )
     losses = {
         f"{name}_loss": loss(X, at) for name, at in (centers | {"kmlib": ours.cluster_centers_}).items()
     }
@@ -101,5 +101,5 @@ def race_with_sklearn(ours: Any, theirs: Any, X: np.ndarray, budget: float) -> R
 
     counts = {numba.get_num_threads()} | ({1} if X.shape[1] < WIDE else set())
     settings = {f"blas_{count}": partial(under, count) for count in counts}
-    row = race({"kmlib": timer(fit_with_labels, ours, X), **settings}, budget, warm_up=False)
+    row = race({"kmlib": partial(seconds, fit_with_labels, ours, X), **settings}, budget, warm_up=False)
     return row | {"sklearn_seconds": min(row[f"{name}_seconds"] for name in settings)}

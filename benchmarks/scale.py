@@ -1,23 +1,55 @@
-"""Large inputs, memory and start-up. All the data here is generated, with `shrink` times fewer rows."""
+"""Memory and start-up, each in processes of their own. All the data here is generated."""
 
 import os
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterator
-from functools import partial
-from statistics import mean, median
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
+import numba
 import numpy as np
+import pandas as pd
+from numba.core.event import install_recorder
 
-import kmlib.sklearn
-from kmlib import KMeans
-from kmlib.datasets import make_gaussian
-from kmlib.study._clock import fit_with_labels, race, seconds
+from kmlib.report import fmt
+from kmlib.study import DEFAULT_ITERATIONS, PAPER_ITERATIONS
+from kmlib.study._clock import seconds
+from kmlib.study._methods import Recipe
+from kmlib.study._tables import Row
+from kmlib.study._timing import time_run
+from kmlib.study._workload import Workload
 
-from .deletions import METHODS
-from .memory import in_a_fresh_process
-from .streams import ITERATIONS, N_REQUESTS, Row
+from .benchmark import FEWEST_REQUESTS, Benchmark
+from .cases import Case, first_rows
+from .fits import MANY_ITERATIONS
+from .page import megabytes
+from .peak import resident_bytes
+
+_UNTIL_CONVERGED = [Recipe("kmeans", DEFAULT_ITERATIONS, 0)]
+_SHORT = [Recipe("kmeans", MANY_ITERATIONS, 0)]
+# Each shape's models, and their number of requests. Uniform rows have no clusters, so their runs are long.
+_SHAPES = {
+    Case("uniform", 20, 2, 1_000_000, "float64"): (_UNTIL_CONVERGED, 100),
+    Case("uniform", 500, 8, 100_000, "float64"): (_UNTIL_CONVERGED, 100),
+    Case("uniform", 100, 1000, 10_000, "float64"): (_UNTIL_CONVERGED, 100),
+    Case("uniform", 20, 2, 300_000, "float64"): (
+        [Recipe("kmeans_default", DEFAULT_ITERATIONS, 0, {"n_init": 10})],
+        100,
+    ),
+    Case("gaussian", 1024, 128, 100_000): (_SHORT, 0),
+    Case("gaussian", 1024, 128, 1_000_000): (_SHORT, 0),
+    Case("gaussian", 11, 115, 1_018_298): (  # the whole Botnet set's shape
+        [Recipe(method, PAPER_ITERATIONS, 0) for method in ("kmeans", "qkmeans", "dckmeans")],
+        1000,
+    ),
+}
+_MODELS = {"kmeans": "", "kmeans_default": ", `n_init=10`", "qkmeans": ", Q", "dckmeans": ", DC"}
 
 _FIRST_FIT = """
 import kmlib, numpy
@@ -33,52 +65,38 @@ for name in "KMeans", "QKMeans", "DCKMeans", "BisectingKMeans", "GaussianMixture
 """
 
 
-def awkward_shapes(budget: float, shrink: int) -> Iterator[Row]:
-    """Default fits to uniform rows, which have no clusters and so take the most iterations."""
-    for model, n_rows, n_features in (
-        (KMeans(20), 1_000_000, 2),
-        (KMeans(500), 100_000, 8),
-        (KMeans(100), 10_000, 1000),
-        (kmlib.sklearn.KMeans(20, n_init=10), 300_000, 2),
-    ):
-        X = np.random.default_rng(0).random((n_rows // shrink, n_features))
-        model.set_params(n_clusters=min(model.n_clusters, len(X) // 10), random_state=0)
-        yield in_a_fresh_process(model, X, 100, budget)
+def memory(data: Workload, budget: float) -> Iterator[Row]:
+    """A fit and its deletions in a fresh process, so that the peak is theirs alone."""
+    recipes, count = {case.name: planned for case, planned in _SHAPES.items()}[data.name]
+    ids = data.requests(0, data.affordable_deletions(count))
+    with TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "rows.npy"), data.X)  # through a pipe, they would be held twice
+        for recipe in recipes:
+            job = (replace(data, X=data.X[:0]), path, recipe, ids, numba.get_num_threads(), budget)
+            for _ in range(2):  # compiling counts towards a peak, and fills the cache for the second try
+                with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as child:
+                    row, compiled = child.submit(_fit_and_forget, *job).result()
+                if not compiled:
+                    break
+            yield {"method": recipe.method, "input_bytes": data.X.nbytes, **row}
 
 
-def growth_with_many_clusters(budget: float, shrink: int) -> Iterator[Row]:
-    """A fit of 1,024 clusters to 100,000 rows of 128 columns, and to 1,000,000."""
-    k = min(1024, 10_000 // shrink)
-    X = _gaussian(1_000_000 // shrink, 128, k)
-    for n_rows in (len(X) // 10, len(X)):
-        yield in_a_fresh_process(KMeans(k, max_iter=25, random_state=0), X[:n_rows], 0, budget)
+def _fit_and_forget(
+    data: Workload, path: Path, recipe: Recipe, ids: list, threads: int, budget: float
+) -> tuple[Row, bool]:
+    numba.set_num_threads(threads)
+    warnings.simplefilter("ignore")
+    data = replace(data, X=np.load(path))
+    with install_recorder("numba:compile") as compilations:
+        # Loading the kernels' code is no part of what a model adds.
+        time_run(first_rows(data, max(3000, 5 * data.k)), replace(recipe, max_iter=2), [])
+        before = resident_bytes(peak=False)
+        run = time_run(data, recipe, ids, allowed_seconds=budget, at_least=FEWEST_REQUESTS)
+    row = run.summary(len(ids)) if ids else {"fit_seconds": run.fit_seconds, "n_iter": run.n_iter}
+    return row | {"added_bytes": resident_bytes(peak=True) - before}, bool(compilations.buffer)
 
 
-def botnet_shape(budget: float, shrink: int) -> Iterator[Row]:
-    """A fit and 1,000 requests at the shape of the whole Botnet set."""
-    X = _gaussian(1_018_298 // shrink, 115, 11)
-    for method in METHODS.values():
-        yield in_a_fresh_process(method(11, max_iter=ITERATIONS, random_state=0), X, N_REQUESTS, budget)
-
-
-def growth(budget: float, shrink: int) -> Iterator[Row]:
-    """Five clusters, on 100,000 rows of 25 columns and on 1,000,000.
-
-    The sizes' fits take turns, and each is the mean of five seeds, because bounds skip more for some seeds.
-    """
-
-    def mean_fit(X: np.ndarray) -> float:
-        models = (KMeans(5, max_iter=ITERATIONS, random_state=seed) for seed in range(5))
-        return mean(seconds(fit_with_labels, model, X) for model in models)
-
-    tables = {str(n_rows): _gaussian(n_rows // shrink, 25, 5) for n_rows in (100_000, 1_000_000)}
-    fits = race({name: partial(mean_fit, X) for name, X in tables.items()}, budget)
-    for name, X in tables.items():
-        row = in_a_fresh_process(KMeans(5, max_iter=ITERATIONS, random_state=0), X, N_REQUESTS, budget)
-        yield row | {"fit_seconds": fits[f"{name}_seconds"]}
-
-
-def startup(budget: float, shrink: int) -> Iterator[Row]:
+def startup(data: Workload, budget: float) -> Iterator[Row]:
     """Whole Python processes, with empty caches of kernels and bytecode, and then with full ones."""
     with TemporaryDirectory() as cache:
         environment = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONPYCACHEPREFIX": cache}
@@ -88,12 +106,37 @@ def startup(budget: float, shrink: int) -> Iterator[Row]:
             return seconds(subprocess.run, [sys.executable, "-c", code], env=environment, check=True)
 
         yield {
-            "title": "1,000 x 5 (generated)",
             "compile_fit_seconds": run(_FIRST_FIT),
             "compile_rest_seconds": run(_FIRST_FIT + _ALL_ESTIMATORS),
             "cached_seconds": median(run(_FIRST_FIT) for _ in range(3)),
         }
 
 
-def _gaussian(n_rows: int, n_features: int, k: int) -> np.ndarray:
-    return make_gaussian(n_rows, n_features, k).X.astype(np.float32)
+def _show_memory(rows: pd.DataFrame) -> pd.DataFrame:
+    shapes = [
+        f"{row.n_rows:,}×{row.n_features}, k={row.k:,}{_MODELS[row.method]}" for row in rows.itertuples()
+    ]
+    return pd.DataFrame(
+        {
+            "Rows and model": shapes,
+            "Fit (s)": rows["fit_seconds"].map(fmt.figures),
+            "Median deletion (ms)": (1000 * rows["median_seconds"]).map(fmt.figures),
+            "Input": rows["input_bytes"].map(megabytes),
+            "Memory added": rows["added_bytes"].map(megabytes),
+        }
+    )
+
+
+def _show_startup(rows: pd.DataFrame) -> pd.DataFrame:
+    headings = {
+        "cached_seconds": "Import and a small fit",
+        "compile_fit_seconds": "The first time",
+        "compile_rest_seconds": "Then deletion and four more estimators",
+    }
+    return rows[list(headings)].map(lambda taken: f"{fmt.figures(taken)} s").rename(columns=headings)
+
+
+BENCHMARKS = {
+    "memory": Benchmark(memory, tuple(_SHAPES), {"memory": _show_memory}),
+    "startup": Benchmark(startup, (Case("uniform", 3, 5, 1000, "float64"),), {"startup": _show_startup}),
+}

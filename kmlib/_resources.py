@@ -1,5 +1,7 @@
-"""Where the notebooks and the committed data are, in a wheel and in a checkout."""
+"""Where the source, the notebooks and the committed data are, in a wheel and in a checkout."""
 
+import hashlib
+from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -19,3 +21,11 @@ def notebooks_dir() -> Path:
 def data_dir() -> Path:
     """The folder of `published.csv` and of `results/`, the committed measurements."""
     return _bundled("data")
+
+
+@cache
+def source_digest(folder: Path = _PACKAGE) -> str:
+    """A hash of the Python files under a folder, by default kmlib's own, as this process first saw them."""
+    # Read as text, so that a checkout with Windows line ends has the same hash.
+    texts = {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in folder.rglob("*.py")}
+    return hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()

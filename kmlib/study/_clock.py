@@ -1,14 +1,13 @@
 """The one timer of the study and the benchmarks, and the rules that keep a comparison fair."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from functools import cache, partial
-from statistics import fmean, median
+from statistics import median
 from time import perf_counter, process_time, sleep
 from typing import Any
 
 import numba
-from numba.core.event import install_recorder
 from threadpoolctl import ThreadpoolController
 
 _ROUNDS = 5
@@ -25,18 +24,6 @@ def timed(function: Callable, *args: Any, **kwargs: Any) -> tuple[Any, float]:
 def seconds(function: Callable, *args: Any, **kwargs: Any) -> float:
     """Time one call."""
     return timed(function, *args, **kwargs)[1]
-
-
-def timer(function: Callable, *args: Any, **kwargs: Any) -> Callable[[], float]:
-    """Make a contestant for `race` out of one call."""
-    return partial(seconds, function, *args, **kwargs)
-
-
-def without_compiling(measure: Callable, *args: Any) -> Any:
-    """What `measure` returns. If a rare path had to be compiled in spite of the warm-up, it is repeated."""
-    with install_recorder("numba:compile") as compilations:
-        result = measure(*args)
-    return measure(*args) if compilations.buffer else result
 
 
 def last_step(model: Any) -> Any:
@@ -56,15 +43,6 @@ def answer_request(model: Any, ids: Any) -> str:
     result = model.delete(ids)
     _ = last_step(model).cluster_centers_
     return getattr(result, "outcome", "updated")
-
-
-def projected_total(latencies: Sequence[float], n_requests: int, first_recurs: bool = False) -> float:
-    """The time of `n_requests`, where each one that was not timed is charged the mean of the others.
-
-    That mean leaves out the first request, which may build state that later ones reuse.
-    """
-    recurring = latencies if first_recurs or len(latencies) == 1 else latencies[1:]
-    return sum(latencies) + (n_requests - len(latencies)) * fmean(recurring)
 
 
 def settle() -> None:

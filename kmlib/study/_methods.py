@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import StandardScaler
 
 from ..cluster import BisectingKMeans, DCKMeans, GaussianMixture, KMeans, QKMeans
 from ..sklearn import KMeans as DefaultKMeans
+from ..sklearn import StableScaler
 from . import _peers
 from ._clock import fit_with_labels
 from ._shortcuts import SHORTCUTS
@@ -65,8 +67,8 @@ METHODS = {
     "gmm": Method(GaussianMixture, always_refits=True),
     "sklearn_pipeline_refit": Method(_peers.sklearn_pipeline, deletes=False, takes_ids=False, peer=True),
     "last_step_only": Method(_peers.last_step_only),
-    "pipeline_standard": Method(_peers.standard_pipeline, always_refits=True),
-    "pipeline_stable": Method(_peers.stable_pipeline),
+    "pipeline_standard": Method(partial(_peers.our_pipeline, StandardScaler), always_refits=True),
+    "pipeline_stable": Method(partial(_peers.our_pipeline, StableScaler)),
     **{name: Method(shortcut) for name, shortcut in SHORTCUTS.items()},
 }
 

@@ -4,7 +4,7 @@ BLAS gets one thread here: it may round differently with more, and scores must n
 """
 
 import numpy as np
-from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics import euclidean_distances, normalized_mutual_info_score
 
 from ._clock import blas_threads
 from ._timing import Snapshot
@@ -36,16 +36,8 @@ class Silhouette:
         rows = X[self.sample].astype(np.float64)
         rows -= np.median(rows, axis=0)
         rows /= np.abs(rows).max() or 1.0  # the score ignores the unit, and float32 must hold it
-        norms = np.square(rows).sum(axis=1)
-        self._distances = np.empty((len(rows), len(rows)), dtype=np.float32)
         with blas_threads(1):
-            for start in range(0, len(rows), _BLOCK):
-                block, rest = slice(start, start + _BLOCK), slice(start, None)
-                scale = norms[block, None] + norms[rest]
-                squares = scale - 2 * (rows[block] @ rows[rest].T)
-                squares[squares < 1e-14 * scale] = 0  # rounding noise between equal rows
-                self._distances[block, rest] = np.sqrt(squares, out=squares)
-                self._distances[rest, block] = squares.T
+            self._distances = euclidean_distances(rows.astype(np.float32))
 
     def score(self, labels: np.ndarray, kept: np.ndarray) -> float:
         """Mean silhouette of the sampled rows that are `kept`; `labels` covers the kept rows only."""

@@ -6,12 +6,12 @@ import numpy as np
 from sklearn import cluster, pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ..sklearn import KMeans, StableScaler, make_pipeline
+from ..sklearn import KMeans, make_pipeline
 
 
-def sklearn_kmeans(k: int, *, max_iter: int, random_state: int) -> cluster.KMeans:
+def sklearn_kmeans(k: int, *, max_iter: int, **parameters: Any) -> cluster.KMeans:
     """Under a limit below its default, it stops by the same rule as ours. Otherwise it keeps its defaults."""
-    model = cluster.KMeans(k, random_state=random_state)
+    model = cluster.KMeans(k, **parameters)
     return model if max_iter == model.max_iter else model.set_params(max_iter=max_iter, tol=0)
 
 
@@ -42,9 +42,5 @@ def last_step_only(k: int, **parameters: Any) -> pipeline.Pipeline:
     return _LastStepOnly([("scaler", StandardScaler()), ("kmeans", KMeans(k, **parameters))])
 
 
-def standard_pipeline(k: int, **parameters: Any) -> Any:
-    return make_pipeline(StandardScaler(), KMeans(k, **parameters))
-
-
-def stable_pipeline(k: int, **parameters: Any) -> Any:
-    return make_pipeline(StableScaler(), KMeans(k, **parameters))
+def our_pipeline(scaler: type, k: int, **parameters: Any) -> Any:
+    return make_pipeline(scaler(), KMeans(k, **parameters))

@@ -14,11 +14,14 @@ from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
+from tqdm import tqdm
 
 from .._files import write_atomically
-from ._manifest import code_hash, differences, machine
+from .._resources import source_digest
+from ._manifest import differences, machine
 from ._tables import from_csv, to_csv, with_newer_columns
-from ._tasks import Finished
+from ._tasks import Finished, Task, run_all
+from ._workload import LATEST
 
 _MANIFEST_PARTS = {"settings": dict, "tables": dict, "seconds": dict, "code": str}
 
@@ -49,10 +52,10 @@ def _other_load(runs: list[Finished]) -> float:
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, runs: str = "runs") -> None:
         self.folder = folder
         self._manifest_path = folder / "manifest.json"
-        self._runs = folder / "runs"
+        self._runs = folder / runs
 
     def is_started(self) -> bool:
         return self._manifest_path.exists()
@@ -71,8 +74,8 @@ class Store:
     def require(self, conditions: dict[str, Any]) -> None:
         """Refuse a folder that holds results from other conditions."""
         if self.is_started():
-            differing = differences(self.manifest(), conditions)
-            problem = f"differ in {', '.join(differing)}" if differing else ""
+            differing = ", ".join(differences(self.manifest(), conditions))
+            problem = differing and f"differ in {differing}"
         else:
             problem = "have no manifest" if self._runs.exists() or any(self.folder.glob("*.csv")) else ""
         if problem:
@@ -94,25 +97,50 @@ class Store:
         with lock:
             self.require(conditions)
             if not self.is_started():
-                progress = {"code": code_hash(), "tables": {}, "seconds": {}, "provenance": {}}
+                progress = {"code": source_digest(), "tables": {}, "seconds": {}, "provenance": {}}
                 _write(self._manifest_path, _to_json(conditions | progress))
             yield
 
-    def has_run(self, name: str) -> bool:
-        return (self._runs / f"{name}.json").exists()
+    def has_run(self, task: Task) -> bool:
+        return self._path_of(task.name).exists()
 
-    def write_run(self, finished: Finished) -> None:
-        run = asdict(finished)
-        content = _to_json({"sha256": _sha256(_to_json(run)), "run": run})
-        _write(self._runs / f"{finished.name}.json", content)
+    def _path_of(self, run_name: str) -> Path:
+        return self._runs / f"{run_name}.json"
 
-    def read_run(self, name: str) -> Finished:
-        path = self._runs / f"{name}.json"
+    def read_run(self, task: Task) -> Finished:
+        path = self._path_of(task.name)
         with suppress(ValueError, KeyError, TypeError):
             stored = json.loads(path.read_bytes())
-            if stored["sha256"] == _sha256(_to_json(stored["run"])) and stored["run"]["name"] == name:
+            if stored["sha256"] == _sha256(_to_json(stored["run"])) and stored["run"]["name"] == task.name:
                 return Finished(**stored["run"])
         raise ValueError(f"{path} is damaged. Delete it, and only that run is measured again.")
+
+    def measure(
+        self, tasks: list[Task], resume: bool, progress: bool, jobs: int = 1, scheduler: str | None = None
+    ) -> None:
+        """Make each run and store it at once. With `resume`, those that are stored already are kept."""
+        # Reading them reports damage now, and not after hours of measuring.
+        done = {self.read_run(task).name for task in tasks if resume and self.has_run(task)}
+        bar = tqdm(
+            desc="Measuring",
+            total=len(tasks),
+            initial=len(done),
+            unit="run",
+            mininterval=1,
+            disable=not progress,
+        )
+
+        def keep(finished: Finished) -> None:
+            run = asdict(finished)
+            _write(self._path_of(finished.name), _to_json({"sha256": _sha256(_to_json(run)), "run": run}))
+            bar.set_postfix_str(finished.name, refresh=False)
+            bar.update()
+
+        try:
+            run_all([task for task in tasks if task.name not in done], jobs, scheduler, keep)
+        finally:
+            bar.close()
+            LATEST.clear()
 
     def has_table(self, table: str) -> bool:
         listed = self.is_started() and table in self.manifest()["tables"]

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tqdm import tqdm
 
 from .._resources import data_dir
 from ._behaviour import fingerprints
@@ -22,8 +21,7 @@ from ._requests import Order, check_order
 from ._store import Store
 from ._subject import Subject
 from ._tables import COLUMNS
-from ._tasks import Finished, Task, run_all
-from ._workload import LATEST
+from ._tasks import Finished, Task
 
 _BUSY_FROM = 0.15  # share of the machine; an idle desktop stays well below it
 
@@ -37,7 +35,8 @@ class Study:
     out_dir : results are measured into its `results` folder, and resumed from there.
         With None, the committed results of the paper profile are read and nothing is written.
     data : a file, DataFrame or array to study in place of the profile's data sets.
-    k, label, id, scale, columns, exclude, missing : how to read `data`, as for `kmlib.datasets.read_table`.
+    k, label, id, scale, columns, exclude, missing, encoding, sheet, gap_code : how to read `data`, as for
+        `kmlib.datasets.read_table`.
     methods : your own methods by name, each a `Method`. They join quality, timing and the audit.
     requests : the order in which ids are erased: "uniform", "outliers" (farthest first), "cluster" (one
         cluster's rows first), "seeds", or a function of (X, ids, seed) that returns ids.
@@ -58,6 +57,9 @@ class Study:
         columns: Sequence[str | int] | None = None,
         exclude: Sequence[str | int] | None = None,
         missing: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        gap_code: Any = None,
         methods: Mapping[str, Method] | None = None,
         requests: Order = "uniform",
         jobs: int = 1,
@@ -71,6 +73,7 @@ class Study:
             profile = replace(profile, datasets=("own",))
         options: dict[str, Any] = {"k": k, "label": label, "id": id, "scale": scale}
         options |= {"columns": columns, "exclude": exclude, "missing": missing}
+        options |= {"encoding": encoding, "sheet": sheet, "gap_code": gap_code}
         self._subject = Subject(profile, data, options, check_methods(methods), check_order(requests))
         if out_dir is None and (methods or requests != "uniform" or profile != PROFILES["paper"]):
             raise ValueError(
@@ -189,7 +192,7 @@ class Study:
         return [task for task in self._subject.tasks if set(tables).intersection(task.tables)]
 
     def _runs_of(self, table: str) -> list[Finished]:
-        return [self._store.read_run(task.name) for task in self._sources_of([table])]
+        return [self._store.read_run(task) for task in self._sources_of([table])]
 
     def _complete(self, tables: Sequence[str], progress: bool) -> None:
         store = self._store
@@ -201,32 +204,12 @@ class Study:
             self._run(self._sources_of([table for table in tables if not store.has_table(table)]), progress)
             # A run can fill several tables, so more than those asked for may now be complete.
             for table in self.experiments:
-                finished = (store.has_run(task.name) for task in self._sources_of([table]))
-                if not store.has_table(table) and all(finished):
+                if not store.has_table(table) and all(map(store.has_run, self._sources_of([table]))):
                     store.write_table(table, self._runs_of(table))
 
     def _run(self, tasks: list[Task], progress: bool, resume: bool = True) -> None:
-        pending = []
-        for task in tasks:
-            if resume and self._store.has_run(task.name):
-                self._store.read_run(task.name)  # report damage now, not after hours of measuring
-            else:
-                pending.append(task)
-        done, failures = len(tasks) - len(pending), {}
-        with tqdm(
-            desc="Measuring", total=len(tasks), initial=done, unit="run", mininterval=1, disable=not progress
-        ) as bar:
-
-            def keep(finished: Finished) -> None:
-                self._store.write_run(finished)
-                bar.set_postfix_str(finished.name, refresh=False)
-                bar.update()
-                for rows in finished.rows.values():
-                    failures.update({row.get("method"): row["error"] for row in rows if row["error"]})
-
-            try:
-                run_all(pending, self._jobs, self._scheduler, keep)
-            finally:
-                LATEST.clear()
-        for name in filter(failures.get, self._subject.methods):
-            warnings.warn(f"The method {name} failed, so it has empty rows: {failures[name]}", stacklevel=4)
+        self._store.measure(tasks, resume, progress, self._jobs, self._scheduler)
+        own = (task for task in tasks if task.keys.get("method") in self._subject.methods)
+        failures = {row["method"]: row for task in own for row in self._store.read_run(task).failures}
+        for name, row in failures.items():
+            warnings.warn(f"The method {name} failed, so it has empty rows: {row['error']}", stacklevel=4)

@@ -28,16 +28,17 @@ class Subject:
     order: Order
 
     def __post_init__(self) -> None:
-        given = [name for name, value in self.options.items() if value is not None and name != "scale"]
-        given += ["scale"] * (self.options["scale"] != "minmax")
-        if self.data is None and given:
-            raise ValueError(f"Options for your own table ({', '.join(given)}) need data as well.")
+        self._given = {name: value for name, value in self.options.items() if value is not None}
+        if self._given.get("scale") == "minmax":
+            del self._given["scale"]
+        if self.data is None and self._given:
+            raise ValueError(f"Options for your own table ({', '.join(self._given)}) need data as well.")
 
     @cached_property
     def workloads(self) -> list[Workload]:
         if self.data is None:
             return [Workload.of(load_dataset(name), order=self.order) for name in self.profile.datasets]
-        table = self.data if isinstance(self.data, Table) else read_table(self.data, **self.options)
+        table = self.data if isinstance(self.data, Table) else read_table(self.data, **self._given)
         return [Workload.of(table.dataset, self._dtype, table=table, order=self.order)]
 
     @cached_property
@@ -67,7 +68,11 @@ class Subject:
         }
         for data in self.workloads:
             if table := data.table:
-                record["own_table"] = self.options | {"file": data.title, "k": data.k, "notes": table.notes}
+                notes = [
+                    note for note in table.notes if not any(why in note for why in table.left_out.values())
+                ]
+                found = {"file": data.title, "k": data.k, "notes": notes, "left_out": table.left_out}
+                record["own_table"] = self.options | found
                 # Scaled rows stay the same when a column is renamed, or gets another unit.
                 record["units"] = code_digest((table.columns, table.values))
         # As it will be read back, so that a tuple or a NumPy integer still matches on resuming.

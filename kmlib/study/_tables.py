@@ -1,6 +1,7 @@
 """The result tables: their columns, and their form as CSV. docs/measuring.md explains each column."""
 
 import io
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -58,21 +59,23 @@ def _cell(row: Row, column: str) -> Any:
 
 
 def to_csv(table: str, rows: list[Row]) -> bytes:
-    cells = [[_cell(row, column) for column in COLUMNS[table]] for row in rows]
-    frame = pd.DataFrame(cells, columns=COLUMNS[table], dtype=object)
+    """A table that is not the study's own, such as a benchmark's, has the columns that its rows bring."""
+    columns = COLUMNS.get(table) or list(dict.fromkeys(column for row in rows for column in row))
+    frame = pd.DataFrame([[_cell(row, name) for name in columns] for row in rows], None, columns, object)
     return frame.to_csv(index=False, lineterminator="\n").encode(errors="replace")
 
 
 def _value(text: str, column: str) -> str | bool | float:
-    if column in _TEXT:
-        return text.removeprefix("'")
-    if column in _FLAGS:
-        return text == "True"
-    return int(text) if text.isdigit() else float(text or "nan")
+    if column not in _TEXT:
+        with suppress(ValueError):
+            return int(text) if text.isdigit() else float(text or "nan")
+        if text in ("True", "False"):
+            return text == "True"
+    return text.removeprefix("'")
 
 
 def from_csv(content: bytes) -> pd.DataFrame:
-    # Typed by column, not guessed: a title such as "NA" stays text, and every float comes back exactly.
+    # Not left to pandas: a title such as "NA" stays text, and every float comes back exactly.
     cells = pd.read_csv(io.BytesIO(content), dtype=str, na_filter=False)
     return pd.DataFrame({column: [_value(text, column) for text in cells[column]] for column in cells})
 
@@ -81,4 +84,4 @@ def with_newer_columns(table: str, frame: pd.DataFrame) -> pd.DataFrame:
     """A table from an earlier release, in today's form. What was not measured then is NaN."""
     if table == "audit" and "refitted" not in frame:
         frame = frame.assign(refitted=frame["method"].isin(["bisecting", "gmm"]))
-    return frame.reindex(columns=COLUMNS[table])
+    return frame.reindex(columns=COLUMNS.get(table))

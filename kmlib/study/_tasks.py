@@ -13,8 +13,8 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from .._model._settings import settings
-from ._clock import timed, without_compiling
-from ._manifest import code_hash
+from .._resources import source_digest
+from ._clock import timed
 from ._tables import Row, Rows
 
 _NAMING_KEYS = (
@@ -60,6 +60,10 @@ class Finished:
     seconds: float
     others_seconds: float | None = None  # of a timed run: how long each core worked for other programs
 
+    @property
+    def failures(self) -> list[Row]:
+        return [row for rows in self.rows.values() for row in rows if row["error"]]
+
 
 def _others_cpu_seconds() -> float:
     """A counter of the processor time that went to other programs, other virtual machines included."""
@@ -87,17 +91,17 @@ def outcome_of(task: Task) -> Rows:
 
 
 def execute(task: Task, expected_code: str) -> Finished:
-    if code_hash() != expected_code:
+    if source_digest() != expected_code:
         raise ValueError("A worker has another version of kmlib. Install the same one on every worker.")
     before = _others_cpu_seconds()
-    rows, seconds = timed(without_compiling, outcome_of, task) if task.timed else timed(outcome_of, task)
+    rows, seconds = timed(outcome_of, task)
     others = (_others_cpu_seconds() - before) / (psutil.cpu_count() or 1)
     return Finished(task.name, rows, seconds, others if task.timed else None)
 
 
 def run_all(tasks: list[Task], jobs: int, scheduler: str | None, keep: Callable[[Finished], None]) -> None:
     """Hand each run to `keep` as it ends. No timed run starts before the last untimed one has ended."""
-    untimed = [joblib.delayed(execute)(task, code_hash()) for task in tasks if not task.timed]
+    untimed = [joblib.delayed(execute)(task, source_digest()) for task in tasks if not task.timed]
     if untimed:
         with joblib.parallel_config(n_jobs=jobs) if scheduler is None else _on_dask(scheduler):
             for finished in joblib.Parallel(batch_size=1, return_as="generator_unordered")(untimed):
@@ -105,7 +109,7 @@ def run_all(tasks: list[Task], jobs: int, scheduler: str | None, keep: Callable[
     with threadpool_limits(numba.get_num_threads()):  # scikit-learn and BLAS get as many threads as we do
         for task in tasks:
             if task.timed:
-                keep(execute(task, code_hash()))
+                keep(execute(task, source_digest()))
 
 
 @contextmanager

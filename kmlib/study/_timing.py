@@ -1,24 +1,18 @@
 """One fit and a stream of requests on the clock, and the figures that follow from their times."""
 
 import warnings
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import inf
+from statistics import fmean
 from typing import Any
 
 import numpy as np
+from numba.core.event import install_recorder
 
 from ..cluster import QKMeans
-from ._clock import (
-    answer_request,
-    better_blas_threads,
-    blas_threads,
-    last_step,
-    projected_total,
-    settle,
-    timed,
-)
+from ._clock import answer_request, better_blas_threads, blas_threads, last_step, settle, timed
 from ._methods import PAPER_ITERATIONS, Recipe
 from ._workload import Workload
 
@@ -55,19 +49,33 @@ class Run:
     """A timed fit and the requests after it. `snapshots` is keyed by the number of requests answered."""
 
     fit_seconds: float
-    n_iter: float
-    converged: bool
-    always_refits: bool
-    snapshots: dict[int, Snapshot]
+    n_iter: float = np.nan
+    converged: bool = False
+    always_refits: bool = False
+    snapshots: dict[int, Snapshot] = field(default_factory=dict)
     requests: list[Request] = field(default_factory=list)
     labels_seconds: float = np.nan  # reading the labels after the last request
     priced: bool = False  # some times are charged, not measured
+
+    def stream(
+        self, answer: Callable[[Any], Request], ids: Sequence, allowed_seconds: float, at_least: int = 1
+    ) -> None:
+        """Answer `ids` one at a time until they run out, or the time does after `at_least` of them."""
+        spent = self.fit_seconds if self.always_refits else 0.0
+        for count, id_ in enumerate(ids[:MAX_TIMED_REFITS] if self.always_refits else ids, start=1):
+            self.requests.append(answer(id_))
+            if self.always_refits or count > 1:  # building the deletion state is not held against a run
+                spent += self.requests[-1].seconds
+            if spent >= allowed_seconds and count >= at_least:
+                break
 
     def summary(self, n_deletions: int) -> dict[str, Any]:
         """The cost of the fit and the first `n_deletions` requests, projecting those not timed."""
         timed = self.requests[:n_deletions]
         seconds = [request.seconds for request in timed]
-        total = projected_total(seconds, n_deletions, first_recurs=self.always_refits)
+        # The first request may build state that later ones reuse, so it does not stand for them.
+        recurring = seconds if self.always_refits or len(seconds) == 1 else seconds[1:]
+        total = sum(seconds) + (n_deletions - len(seconds)) * fmean(recurring)
         outcomes = [request.outcome for request in timed]
         rechecked = [request.rechecked for request in timed if request.rechecked is not None]
         return {
@@ -108,13 +116,6 @@ def _seed_ids(model: Any) -> list:
     return list(getattr(model, "seed_ids_", ()))
 
 
-def _timed_delete(model: Any, id_: Any, seed_ids: list) -> Request:
-    outcome, seconds = timed(answer_request, model, id_)
-    rechecked = None if outcome == "refit" else getattr(model, "n_rechecked_", None)
-    n_iter = model.n_iter_ if isinstance(model, QKMeans) and outcome != "unchanged" else None
-    return Request(seconds, outcome, id_ in seed_ids, rechecked, n_iter)
-
-
 def time_run(
     data: Workload,
     recipe: Recipe,
@@ -124,41 +125,49 @@ def time_run(
     at_least: int = 1,
     snapshots: Collection[int] = (),
 ) -> Run:
-    """Fit, then erase `ids` one at a time until they run out, or the time does after `at_least` of them."""
-    method = recipe.spec
-    with _fair_start(data, recipe, allowed_seconds):
-        model, fit_seconds = timed(recipe.prepare(data))
-        fitted = {0: Snapshot.of(model)}
-        run = Run(fit_seconds, **progress_of(model), always_refits=method.always_refits, snapshots=fitted)
-        if method.always_refits and fit_seconds >= allowed_seconds:
-            run.requests.append(Request(fit_seconds, "refit"))  # a refit is this fit with one id less
-            return run
-
-        seed_ids = _seed_ids(model)
-        spent = fit_seconds if method.always_refits else 0.0
-        for count, id_ in enumerate(ids[:MAX_TIMED_REFITS] if method.always_refits else ids, start=1):
-            if method.deletes:
-                request = _timed_delete(model, id_, seed_ids)
-            else:
-                request = Request(timed(recipe.prepare(data, data.without(ids[:count])))[1], "refit")
-            if request.deleted_seed:  # only then do the seeds change, and reading them disturbs the caches
-                seed_ids = _seed_ids(model)
-            run.requests.append(request)
-            if method.always_refits or count > 1:  # building the deletion state is not held against a run
-                spent += request.seconds
-            is_last = count == len(ids) or (spent >= allowed_seconds and count >= at_least)
-            if is_last and not method.always_refits:
-                run.labels_seconds = timed(getattr, last_step(model), "labels_")[1]
-            if count in snapshots or (is_last and snapshots):
-                run.snapshots[count] = Snapshot.of(model)
-            if is_last:
+    """Fit, then erase `ids`. If a rare path had to be compiled in spite of the warm-up, all is repeated."""
+    with blas_threads(_fair_start(data, recipe, allowed_seconds)):
+        for _ in range(2):
+            settle()
+            with install_recorder("numba:compile") as compilations:
+                run = _fit_and_erase(data, recipe, ids, allowed_seconds, at_least, snapshots)
+            if not compilations.buffer:
                 break
     return run
 
 
-@contextmanager
-def _fair_start(data: Workload, recipe: Recipe, allowed_seconds: float) -> Iterator[None]:
-    """The method is warmed up, a peer has its better BLAS setting, and no other thread is still spinning."""
+def _fit_and_erase(
+    data: Workload, recipe: Recipe, ids: list, allowed: float, at_least: int, snapshots: Collection[int]
+) -> Run:
+    method = recipe.spec
+    model, fit_seconds = timed(recipe.prepare(data))
+    run = Run(fit_seconds, **progress_of(model), always_refits=method.always_refits)
+    run.snapshots[0], seed_ids = Snapshot.of(model), _seed_ids(model)
+    if method.always_refits and fit_seconds >= allowed:
+        return replace(run, requests=[Request(fit_seconds, "refit")])  # a refit is this fit with one id less
+
+    def answer(id_: Any) -> Request:
+        if (answered := len(run.requests)) in snapshots:
+            run.snapshots[answered] = Snapshot.of(model)
+        if not method.deletes:
+            return Request(timed(recipe.prepare(data, data.without(ids[: answered + 1])))[1], "refit")
+        outcome, seconds = timed(answer_request, model, id_)
+        rechecked = None if outcome == "refit" else getattr(model, "n_rechecked_", None)
+        n_iter = model.n_iter_ if isinstance(model, QKMeans) and outcome != "unchanged" else None
+        if deleted_seed := id_ in seed_ids:  # only then do they change, and reading them disturbs the caches
+            seed_ids[:] = _seed_ids(model)
+        return Request(seconds, outcome, deleted_seed, rechecked, n_iter)
+
+    run.stream(answer, ids, allowed, at_least)
+    if not method.always_refits:
+        run.labels_seconds = timed(getattr, last_step(model), "labels_")[1]
+    if snapshots:
+        run.snapshots[len(run.requests)] = Snapshot.of(model)
+    return run
+
+
+def _fair_start(data: Workload, recipe: Recipe, allowed_seconds: float) -> int | None:
+    """Warm the method up, once for each data set. Returns a peer's better number of BLAS threads."""
     key = recipe.method, recipe.spec, data.key
     if key not in _blas_threads:
         _warm_up(data, recipe)
@@ -166,9 +175,7 @@ def _fair_start(data: Workload, recipe: Recipe, allowed_seconds: float) -> Itera
         short = replace(recipe, max_iter=min(recipe.max_iter, PAPER_ITERATIONS))
         budget = min(allowed_seconds, _RACE_SECONDS)
         _blas_threads[key] = better_blas_threads(short.prepare(data), budget) if recipe.spec.peer else None
-    with blas_threads(_blas_threads[key]):
-        settle()
-        yield
+    return _blas_threads[key]
 
 
 def _warm_up(data: Workload, recipe: Recipe) -> None:

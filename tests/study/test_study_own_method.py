@@ -100,7 +100,7 @@ def test_a_folder_is_refused_once_any_code_behind_a_method_changes(tmp_path, edi
     assert (
         study(tmp_path, methods=defined("\n\n" + NOTEBOOK.replace("a comment", "reworded"))).manifest == first
     )
-    with pytest.raises(ValueError, match="the code of mine has changed"):
+    with pytest.raises(ValueError, match=r"differ in methods \(mine\)"):
         study(tmp_path, methods=defined(NOTEBOOK.replace(*edit))).results("quality")
 
 
@@ -132,7 +132,7 @@ def test_a_folder_is_refused_once_an_object_behind_a_method_changes(tmp_path, se
         ).manifest
 
     assert manifest(0) == manifest(0)
-    with pytest.raises(ValueError, match="the code of mine has changed"):
+    with pytest.raises(ValueError, match=r"differ in methods \(mine\)"):
         manifest(1)
 
 
@@ -152,15 +152,15 @@ def test_a_method_that_overwrites_its_rows_spoils_no_other_run(tmp_path):
 @pytest.mark.parametrize(
     "then, now, reason",
     [
-        ({}, {"requests": "seeds"}, "measured with uniform, now seeds"),
-        ({"requests": lambda X, ids, _: ids}, {"requests": lambda X, ids, _: ids[::-1]}, "code of <lambda>"),
-        ({"methods": {"lazy": Method(Lazy)}}, {}, "measured with lazy, now none added"),
-        (*({"methods": {"a": Method(partial(KMeans, tol=tol))}} for tol in (0, 1)), "the code of a"),
+        ({}, {"requests": "seeds"}, "requests (name)"),
+        ({"requests": lambda X, ids, _: ids}, {"requests": lambda X, ids, _: ids[::-1]}, "requests (code)"),
+        ({"methods": {"lazy": Method(Lazy)}}, {}, "methods (lazy)"),
+        (*({"methods": {"a": Method(partial(KMeans, tol=tol))}} for tol in (0, 1)), "methods (a)"),
     ],
 )
 def test_another_stream_or_method_is_refused_with_the_reason(tmp_path, then, now, reason):
     assert study(tmp_path, **then).manifest == study(tmp_path, **then).manifest
-    with pytest.raises(ValueError, match=reason):
+    with pytest.raises(ValueError, match=re.escape(reason)):
         study(tmp_path, **now).results("quality")
 
 

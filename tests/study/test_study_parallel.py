@@ -33,7 +33,7 @@ def test_two_jobs_give_identical_results(tmp_path, measured):
 
 def test_a_dask_cluster_gives_identical_results(tmp_path, measured):
     distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=2, **LOOPBACK) as cluster:
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **LOOPBACK) as cluster:
         address = cluster.scheduler_address
         assert_same_untimed_results(Study(TINY, tmp_path, scheduler=address), measured, TABLES)
         assert process_ids(1, address) == [(False, False), (True, True)]

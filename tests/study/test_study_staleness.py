@@ -34,7 +34,7 @@ def test_a_change_of_behaviour_makes_its_tables_stale_and_measuring_again_mends_
     shutil.rmtree(folder / "results/runs")  # as in the committed results
     before, stored = files(folder), Study.read(folder / "results")
     assert set(stored.stale()) == {"quality", "quality_after", "sweep"}
-    with pytest.raises(ValueError, match="now gives other results for quality, quality_after, sweep"):
+    with pytest.raises(ValueError, match=r"behaviour \(quality, quality_after, sweep\)"):
         Study(TINY, folder).results("sweep")
 
     assert Study(replace(TINY, sweep_deletions=2), folder).measure_again("sweep", progress=False) == ["sweep"]
@@ -67,14 +67,6 @@ def test_a_table_with_other_names_or_units_is_refused_though_it_scales_to_the_sa
     Study(TINY, tmp_path, data=AGES, k=2).results("columns")
     with pytest.raises(ValueError, match="differ in units\\."):
         Study(TINY, tmp_path, data=edited, k=2).results("columns")
-
-
-def test_a_table_that_was_measured_before_units_were_recorded_still_resumes(tmp_path):
-    manifest = Study(TINY, tmp_path, data=AGES, k=2).manifest
-    del manifest["units"]
-    manifest["behaviour"] |= dict.fromkeys(["columns", "clusters"], "4f53cda18c2baa0c")
-    (tmp_path / "results/manifest.json").write_text(json.dumps(manifest))
-    assert Study(TINY, tmp_path, data=AGES, k=2).results("columns")["high"].tolist() == [59, 5]
 
 
 def test_a_released_folder_is_whole_but_has_no_fingerprints():

@@ -120,7 +120,7 @@ def test_results_from_other_conditions_are_refused_and_kept(folder, monkeypatch,
     source = {"processor": "_processor", "versions": "version"}
     if change in source:
         monkeypatch.setattr(_manifest, source[change], lambda *arguments: "another")
-    with pytest.raises(ValueError, match=f"differ in {change}\\. Choose another"):
+    with pytest.raises(ValueError, match=f"differ in {change}( \\(.*\\))?\\. Choose another"):
         Study(replace(TINY, replicates=2) if change == "settings" else TINY, folder).results("quality")
     assert files(folder) == before
 

@@ -11,9 +11,7 @@ from study_support import workload
 
 from kmlib import KMeans
 from kmlib.study import _clock, _methods, _timing
-from kmlib.study._manifest import code_hash
 from kmlib.study._methods import Method, Recipe
-from kmlib.study._tasks import Task, execute
 from kmlib.study._timing import Request, Run, time_run
 
 
@@ -172,13 +170,16 @@ def test_a_row_keeps_its_weight_when_others_go():
     np.testing.assert_array_equal(recipe.prepare(data, kept).keywords["sample_weight"], weights[kept])
 
 
-@pytest.mark.parametrize(("timed", "kept"), [(True, [2, 3]), (False, [1, 2])])
-def test_a_timed_run_that_had_to_compile_is_repeated(timed, kept):
-    rare_path, calls = numba.njit(lambda: 0), []
+@pytest.mark.parametrize(("compiles_at_fit", "n_fits"), [(1, 2), (2, 3)], ids=["warm-up", "timed run"])
+def test_a_run_is_repeated_only_if_it_had_to_compile_on_the_clock(compiles_at_fit, n_fits):
+    rare_path, fits = numba.njit(lambda: 0), []
 
-    def run():
-        calls.append(rare_path())
-        return {"deletion": [{"call": len(calls)}]}
+    def build(k, **parameters):
+        fits.append(k)
+        if len(fits) == compiles_at_fit:
+            rare_path()
+        return KMeans(k, **parameters)
 
-    task = Task(run, (), ("deletion",), {}, timed)
-    assert [execute(task, code_hash()).rows["deletion"][0]["call"] for _ in range(2)] == kept
+    time_run(workload(), Recipe("kmeans", 10, 0), [3])  # leaves the model itself nothing to compile
+    time_run(workload(), Recipe("mine", 10, 0, custom=Method(build)), [3])
+    assert len(fits) == n_fits
