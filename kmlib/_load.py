@@ -3,13 +3,20 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ._model._stored import kind_of
 from ._storage import _file, _lock
 from ._storage._save import save
 from ._storage._visits import Visit, look_at, record_visit
-from .cluster._stored import restore
+
+
+def restore(header: dict[str, Any], arrays: _file.Arrays, refit: bool = False) -> Any:
+    """The model that an untrusted snapshot describes. To `refit`, it needs and reads no result."""
+    import_module("kmlib.sklearn" if header["estimator"].startswith("sklearn.") else "kmlib.cluster")
+    return kind_of(header)._from_snapshot(header, arrays, refit)
 
 
 def _opened(path: str | os.PathLike) -> tuple[Any, _file.Digests]:
@@ -22,7 +29,7 @@ def _opened(path: str | os.PathLike) -> tuple[Any, _file.Digests]:
         raise ValueError(f"{invalid}: {str(error).rstrip('.')}.") from None
     except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ValueError(f"{invalid}: a part is missing or malformed ({type(error).__name__}).") from None
-    if version != model._format_version:
+    if version < (2 if model._format_name.startswith("sklearn.") else 1):
         raise ValueError(f"{invalid}: format version {version} has no {model._format_name}.")
     record_visit(model, path, Visit(digests.checksum, seen.stamp if seen else None))
     return model, digests

@@ -1,15 +1,64 @@
-"""The ids of a model's rows, and a hash table that finds an id's rows in constant time."""
+"""What an id is: an integer of 64 bits or a string, whichever form the caller has it in."""
 
 import hashlib
 from collections.abc import Iterable
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
-from .._engine._numeric._compile import kernel
-from ._inputs import HIGHEST_ID, LOWEST_ID, is_integer
+from ._inputs import is_integer
 
-_END = -1
+_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
+
+
+def _plain(value: Any) -> int | str | None:
+    """The id that a value stands for, if any. pandas turns integers into floats when it meets a gap."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, (float, np.floating)):
+        return int(value) if value.is_integer() and np.spacing(np.abs(value)) <= 1 else None
+    return int(value) if is_integer(value) else None
+
+
+def as_ids(values: Any, n_rows: int | None = None) -> np.ndarray:
+    """A new int64 array, or an object array of `str`. Nothing is converted from one kind to the other."""
+    if type(values) is list and len(values) == 1 and n_rows in (1, None) and type(values[0]) is str:
+        return np.array(values, dtype=object)  # the usual request, spared the general checks
+    ids = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)
+    check_one_each(ids, ids.size if n_rows is None else n_rows)
+    if ids.dtype.kind == "i":
+        return ids.astype(np.int64)
+    if ids.dtype.kind == "f" and ((np.trunc(ids) == ids) & (np.spacing(np.abs(ids)) <= 1)).all():
+        return ids.astype(np.int64)
+    given = ids.tolist() if ids.dtype.kind in "uOUT" else list(ids)
+    items, kinds = given, set(map(type, given))
+    if not kinds <= {int, str}:
+        items = list(map(_plain, given))
+        kinds = set(map(type, items))
+    if kinds == {str}:
+        return np.fromiter(items, object, len(items))
+    if not kinds <= {int}:
+        found = ", ".join(sorted({type(item).__name__ for item in given}))
+        floats = " A float must be whole, and small enough to hold every digit." * ("float" in found)
+        raise ValueError(
+            f"ids must be all integers or all strings, with none missing; found {found}.{floats}"
+        )
+    try:
+        return np.array(items, np.int64)
+    except OverflowError:
+        raise ValueError("Integer ids must fit in 64 signed bits; pass larger ones as strings.") from None
+
+
+def check_one_each(ids: np.ndarray, n_rows: int) -> None:
+    if ids.shape != (n_rows,):
+        raise ValueError(f"ids must hold one id for each of the {n_rows} rows, but has shape {ids.shape}.")
+
+
+def is_one_id(value: Any) -> bool:
+    return isinstance(value, (int, str, bytes)) or not isinstance(value, Iterable)
 
 
 def codes_of(ids: np.ndarray) -> np.ndarray:
@@ -26,24 +75,29 @@ def requested(request: Any, strings: bool) -> list:
     kind: type = str if strings else int
     if type(request) is kind:
         return [request]
-    if isinstance(request, (int, np.integer, str, bytes)) or not isinstance(request, Iterable):
-        request = [request]
+    if type(request) is list:
+        pass
     elif isinstance(request, np.ndarray) and request.dtype.kind in "iuUO" and request.ndim < 2:
         request = request.reshape(-1).tolist()
-    elif getattr(request, "ndim", 1) != 1:
+    elif is_one_id(request):
+        request = [request]
+    elif len(getattr(request, "shape", [0])) != 1:
         raise ValueError("Pass one id or a flat collection of ids, not a table.")
+    elif hasattr(request, "dtype"):  # pandas and polars would hand out a float32 as a float of full precision
+        request = np.asarray(request)
     ids = [id_ if type(id_) is kind else _converted(id_, strings) for id_ in request]
     return ids if len(ids) == 1 else list(dict.fromkeys(ids))
 
 
-def _converted(id_: Any, strings: bool) -> int | str:
-    if not isinstance(id_, (np.integer, str)) and not is_integer(id_):
-        raise ValueError(f"An id is an integer or a string, but got a value of type {type(id_).__name__}.")
+def _converted(value: Any, strings: bool) -> int | str:
+    id_ = int(value) if isinstance(value, np.integer) else _plain(value)
+    if id_ is None:
+        raise ValueError(f"An id is an integer or a string, but got a value of type {type(value).__name__}.")
     if isinstance(id_, str) != strings:
         raise KeyError(
             f"{id_!r} is no id of this model, whose ids are {'strings' if strings else 'integers'}."
         )
-    return str.__str__(id_) if isinstance(id_, str) else int(id_)
+    return id_
 
 
 def unknown_ids(ids: tuple, consequence: str = "") -> KeyError:
@@ -55,80 +109,4 @@ def storable(ids: list, strings: bool) -> np.ndarray:
     """Those of the requested ids that a row can have."""
     if strings:
         return np.array(ids, object)
-    return np.array([id_ for id_ in ids if LOWEST_ID <= id_ <= HIGHEST_ID], np.int64)
-
-
-@kernel(inner=True)
-def _bucket(code: int, heads: np.ndarray) -> Any:
-    """Neighbouring codes get neighbouring buckets, so that consecutive ids stay in the cache."""
-    block = (np.uint64(code) >> np.uint64(4)) * np.uint64(0x9E3779B97F4A7C15)
-    block = (block ^ (block >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return (np.int64(block >> np.uint64(33)) + (code & 15)) & (len(heads) - 1)
-
-
-@kernel()
-def _link(heads: Any, links: Any, codes: Any, alive: Any, start: int, stop: int) -> bool:
-    shared = False
-    for row in range(start, stop):
-        if alive[row]:
-            bucket = _bucket(codes[row], heads)
-            other = heads[bucket]
-            while other != _END and not shared:
-                shared, other = alive[other] and codes[other] == codes[row], links[other]
-            links[row] = heads[bucket]
-            heads[bucket] = row
-    return shared
-
-
-@kernel()
-def _unlink(heads: Any, links: Any, codes: Any, alive: Any, rows: np.ndarray) -> None:
-    for row in rows:
-        bucket = _bucket(codes[row], heads)
-        while heads[bucket] != _END and not alive[heads[bucket]]:
-            heads[bucket] = links[heads[bucket]]
-        other = heads[bucket]
-        while other != _END:
-            while links[other] != _END and not alive[links[other]]:
-                links[other] = links[links[other]]
-            other = links[other]
-        codes[row] = 0
-
-
-@kernel()
-def _find(heads: Any, links: Any, codes: Any, alive: Any, wanted: np.ndarray, found: np.ndarray) -> int:
-    """Fill `found` as far as it reaches, and return how many rows there are."""
-    count = 0
-    for code in wanted:
-        row = heads[_bucket(code, heads)]
-        while row != _END:
-            if alive[row] and codes[row] == code:
-                if count < len(found):
-                    found[count] = row
-                count += 1
-            row = links[row]
-    return count
-
-
-class Index:
-    """Chains of the rows whose codes share a bucket. Every single write leaves the chains whole."""
-
-    def __init__(self, codes: np.ndarray, alive: np.ndarray) -> None:
-        heads = np.full(1 << (len(codes) - 1).bit_length(), _END, np.int32)
-        self._arrays = heads, np.empty(len(codes), np.int32), codes, alive
-
-    def add(self, start: int, stop: int) -> bool:
-        """Enter the live rows of this range, and say whether one has the code of another live row."""
-        return _link(*self._arrays, start, stop)
-
-    def remove(self, rows: np.ndarray) -> None:
-        """Take out these dead rows, and overwrite their codes."""
-        _unlink(*self._arrays, rows)
-
-    def find(self, codes: np.ndarray) -> np.ndarray:
-        """The live rows that have one of these codes, in no order."""
-        found = np.empty(len(codes), np.int32)
-        count = _find(*self._arrays, codes, found)
-        if count > len(found):
-            found = np.empty(count, np.int32)
-            _find(*self._arrays, codes, found)
-        return found[:count]
+    return np.array([id_ for id_ in ids if _LOWEST <= id_ <= _HIGHEST], np.int64)

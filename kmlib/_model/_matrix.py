@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from .._engine._points import LARGEST_VALUE, Points
+
 # The messages of NumPy and scikit-learn that give only shapes, types and column names.
 _HARMLESS = (
     "Expected a 2-dimensional container",
@@ -45,6 +47,12 @@ def _reworded(name: str, table: Any, text: str) -> str:
     others = ", ".join(repr(column) for column, dtype in kinds if dtype.kind not in "biuf")
     where = f" These columns are not numeric: {others}." if others else ""
     return f"{name} must hold numbers, but has a string or another value that is no number.{where}"
+
+
+def check_values(X: np.ndarray) -> None:
+    """Raise what `Points` would, without keeping a copy."""
+    if not -LARGEST_VALUE <= float(X.min()) <= float(X.max()) <= LARGEST_VALUE:
+        Points(X)
 
 
 def _is_plain(X: Any) -> bool:

@@ -1,15 +1,16 @@
-"""What can be asked of a fitted model: to delete, insert, update and show a person's rows."""
+"""What can be asked of any fitted model: to delete, insert, update and show a person's rows."""
 
+import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from .._engine._run import NO_ROWS
 from ._ids import unknown_ids
-from ._inputs import resolve_ids, shown
-from ._matrix import as_matrix
-from ._rows import Batch, Rows
-from ._state import Fit, State, Stateful, exclusive
+from ._inputs import shown
+from ._naming import ids_for_request, split_column
+from ._state import Keeper, Outcome, State, Stateful, exclusive
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,33 +35,63 @@ class UpdateResult(NamedTuple):
 
 
 class Requests(Stateful):
-    """Checks each request in full, and only then hands it to the state."""
+    """Checks each request in full, and only then hands it to the state. The first six methods are hooks."""
 
-    _size_parameter = "n_clusters"
-
-    def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
-        """Fit to the remaining rows. `params` are frozen, with the resolved seed as "random_state"."""
+    def _per_row(self, state: State, y: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """A request's arguments that have a value for each row, under the names of `rows.per_row`."""
         raise NotImplementedError
 
-    def _resolve_ids(self, table: Any, ids: Any, reset: bool) -> tuple[Any, Any, str]:
-        """The table without its id column, its ids, and why requests must be refused, if so.
+    def _batch(self, state: State, X: Any, ids: np.ndarray, per_row: dict[str, Any]) -> Any:
+        """New rows, checked, in the form that the state's rows take."""
+        raise NotImplementedError
 
-        `reset` is true in `fit`, where None for the ids means positions. The ids are checked afterwards.
-        """
-        return resolve_ids(table, ids, reset)
+    def _check_remainder(self, state: State, gone: np.ndarray, batch: Any) -> None:
+        """Raise if the change would leave too little to fit."""
+        raise NotImplementedError
 
-    def _matrix(self, X: Any, *, reset: bool = False, finite: bool = False) -> np.ndarray:
-        """X as float32 or float64. `Points` checks the values as it copies them; else pass `finite`."""
-        return as_matrix(self, X, reset, finite)
+    def _check_traces(self, state: State, gone: np.ndarray, batch: Any) -> None:
+        """Raise if what remains would give a removed row back."""
+        raise NotImplementedError
+
+    def _trainer(self, state: State, gone: np.ndarray, batch: Any) -> Callable:
+        """What makes a `Fit` of rows and parameters, should the present one not be able to follow."""
+        raise NotImplementedError
+
+    def _frame(self, state: State, slots: np.ndarray) -> tuple["pd.DataFrame", dict[str, np.ndarray]]:
+        """Copies of these rows, and of their `per_row` values."""
+        raise NotImplementedError
 
     @exclusive
-    def delete(self, ids: Any, missing: Literal["raise", "ignore"] = "raise") -> DeletionResult:
-        """Forget every row with one of these ids, leaving the model that a fit without them would give.
+    def delete(self, ids: Any, missing: Literal["raise", "ignore"] = "raise", *more: Any) -> DeletionResult:
+        """Forget these people, leaving the model that a fit without them would give, bit for bit.
 
-        The request is all or nothing. An unknown id raises `KeyError`, unless `missing="ignore"`.
+        The request is all or nothing: if it raises, nobody has been deleted.
+
+        Parameters
+        ----------
+        ids : one id, or a list of ids. An id says whose a row is. It is a value that `fit` got through
+            `ids=` or a named index, and never a row's position. Every row with one of these ids goes.
+        missing : "raise" gives a `KeyError` for an id that names no row; "ignore" skips it.
+
+        Returns
+        -------
+        DeletionResult : `n_rows`, the rows removed; `missing`, the skipped ids; and `outcome`, the work done.
+            That is "unchanged" if the centres stayed, "updated" if the stored iterations were corrected, and
+            "refit" if the model started again. The rows are gone in all three cases.
+
+        Examples
+        --------
+        >>> from kmlib import KMeans
+        >>> model = KMeans(1, random_state=0).fit([[1], [2], [3], [9]], ids=["ann", "bo", "cy", "cy"])
+        >>> result = model.delete(["cy", "di"], missing="ignore")
+        >>> result.n_rows, result.missing, model.ids_.tolist()
+        (2, ('di',), ['ann', 'bo'])
         """
-        if missing not in ("raise", "ignore"):
-            raise ValueError(f"missing must be 'raise' or 'ignore', but is {shown(missing)}.")
+        if more or type(missing) is not str or missing not in ("raise", "ignore"):
+            raise ValueError(
+                f"missing must be 'raise' or 'ignore', but is {shown(missing)}. "
+                "To delete several ids, pass one list, as in delete([first, second])."
+            )
         state = self._changeable()
         gone, unknown = state.rows.locate(ids)
         if unknown and missing == "raise":
@@ -68,77 +99,167 @@ class Requests(Stateful):
         outcome = self._change(state, gone, None) if len(gone) else "unchanged"
         return DeletionResult(len(gone), unknown, outcome)
 
-    def insert(self, X: Any, *, ids: Any = None, sample_weight: Any = None) -> UpdateResult:
-        """Add rows, for new ids or known ones, leaving the model that a fit with them at the end would give.
+    def insert(
+        self, X: Any, y: Any = None, *, ids: Any = None, sample_weight: Any = None, **params: Any
+    ) -> UpdateResult:
+        """Add rows, leaving the model that a fit with them at the end would give, bit for bit.
 
-        `ids` is one id for each row, or the name of a column; it defaults to a DataFrame's named index.
-        The rows are stored in the model's float type. The request is all or nothing.
+        An id that the model knows keeps the rows that it has. The request is all or nothing.
+
+        Parameters
+        ----------
+        X : the new rows, with the columns of `fit`. They are stored in the model's float type.
+        ids : whose rows these are: one id for each, or the name of a column. By default they come from the
+            column or index of X that has the name which `fit` took its ids from.
+        sample_weight : a weight for each row. By default, a column of that name, or else 1.
+        y, params : for a pipeline, the other arguments of its `fit` that have a value for each row.
+
+        Returns
+        -------
+        UpdateResult : `n_added` and `n_removed` count rows, and `outcome` is as in `delete`.
+
+        Examples
+        --------
+        >>> from kmlib import KMeans
+        >>> model = KMeans(1, random_state=0).fit([[1], [2]], ids=["ann", "bo"])
+        >>> model.insert([[3], [6]], ids=["cy", "ann"]).n_added
+        2
+        >>> model.ids_.tolist(), model.cluster_centers_.tolist()
+        (['ann', 'bo', 'cy', 'ann'], [[3.0]])
         """
-        return self._add(X, ids, sample_weight, replace=False)
+        return self._add(X, y, ids, sample_weight, params, replace=False)
 
-    def update(self, X: Any, *, ids: Any = None, sample_weight: Any = None) -> UpdateResult:
-        """Replace all rows of these ids, in one all-or-nothing request. An unknown id is added.
+    def update(
+        self, X: Any, y: Any = None, *, ids: Any = None, sample_weight: Any = None, **params: Any
+    ) -> UpdateResult:
+        """Replace all rows of these people by the rows of X, in one all-or-nothing request.
 
-        The arguments are those of `insert`, and the new rows go to the end.
+        The old rows are forgotten as by `delete`, the new ones go to the end, and an unknown id is added.
+
+        Parameters
+        ----------
+        X : the new rows, with the columns of `fit`. `rows(ids)` gives the present ones in that form.
+        ids : whose rows these are: one id for each, or the name of a column. By default they come from the
+            column or index of X that has the name which `fit` took its ids from.
+        sample_weight : a weight for each row, or by default a column of that name. It may be left out only
+            if the old rows weigh 1.
+        y, params : for a pipeline, the other arguments of its `fit` that have a value for each row.
+
+        Returns
+        -------
+        UpdateResult : `n_added` and `n_removed` count rows, and `outcome` is as in `delete`.
+
+        Examples
+        --------
+        >>> from kmlib import KMeans
+        >>> model = KMeans(1, random_state=0).fit([[1], [2]], ids=["ann", "bo"])
+        >>> model.update(model.rows("ann") + 3)[:2]
+        (1, 1)
+        >>> model.ids_.tolist(), model.cluster_centers_.tolist()
+        (['bo', 'ann'], [[3.0]])
         """
-        return self._add(X, ids, sample_weight, replace=True)
+        return self._add(X, y, ids, sample_weight, params, replace=True)
 
     @exclusive
-    def _add(self, table: Any, ids: Any, sample_weight: Any, replace: bool) -> UpdateResult:
+    def _add(self, X: Any, y: Any, ids: Any, weights: Any, params: dict, replace: bool) -> UpdateResult:
         state = self._changeable()
-        table, ids, ambiguity = self._resolve_ids(table, ids, reset=False)
-        if ambiguity or ids is None:
-            raise ValueError(f"Cannot tell whose rows these are: {ambiguity or 'no ids'}. Pass ids=...")
-        if hasattr(ids, "__len__") and len(ids) == 0 and len(table) == 0:
+        X, ids = ids_for_request(X, ids, state.source)
+        if not len(ids) and not np.shape(X)[0]:
             return UpdateResult(0, 0, "unchanged")
-        batch = state.rows.batch(self._matrix(table), ids, sample_weight)
-        gone = state.rows.locate(batch.ids)[0] if replace else NO_ROWS
-        return UpdateResult(len(batch.X), len(gone), self._change(state, gone, batch))
+        rows = state.rows
+        if len(ids) and ids.dtype != rows.ids.dtype:
+            ours, theirs = ("strings", "integers") if rows.strings else ("integers", "strings")
+            raise ValueError(f"This model's ids are {ours}, but the new ones are {theirs}.")
+        features = () if type(X) is np.ndarray else getattr(self, "feature_names_in_", ())
+        X, column = split_column(X, "sample_weight", features)
+        weights = column if weights is None else weights
+        given = self._per_row(state, y, params if weights is None else params | {"sample_weight": weights})
+        gone = rows.locate(ids)[0] if replace else NO_ROWS
+        for name, held in rows.per_row.items():
+            X, column = split_column(X, name, features)
+            if column is not None:
+                given.setdefault(name, column)
+            if name.endswith("sample_weight") and name not in given and (held[gone] != 1).any():
+                raise ValueError(
+                    f"A row to be replaced has a weight. Give the new rows theirs, as {name}=... or in a "
+                    "column of that name. Nothing was changed."
+                )
+        return UpdateResult(len(ids), len(gone), self._change(state, gone, self._batch(state, X, ids, given)))
 
-    def _unambiguous(self) -> State:
-        state = self._current()
-        if state.ambiguity:
-            raise ValueError(f"Cannot tell which rows are meant: {state.ambiguity}. Fit again with ids=...")
-        return state
+    def _usable(self) -> State:
+        """The state, for a caller who holds its lock."""
+        return self._current()
 
     def _changeable(self) -> State:
-        state = self._unambiguous()
-        if state.keeper is not None and state.keeper != id(self):
-            raise ValueError(
-                "This model is the last step of a Pipeline, which must forget as a whole. "
-                "Make the request to the pipeline. Nothing was changed."
-            )
+        state = self._usable()
+        if self._keeper is not None:
+            self._keeper.admit()
+        state.source.demand()
         return state
 
-    def _change(self, state: State, gone: np.ndarray, batch: Batch | None) -> _Work:
-        rows, size = state.rows, state.params[self._size_parameter]
-        left, weighted = rows.n_alive - len(gone), rows.n_weighted - rows.count_weighted(gone)
-        if batch is not None:
-            left, weighted = left + len(batch.X), weighted + batch.n_weighted
-        if left < size or not weighted:
-            few = f"{left} rows, fewer than {self._size_parameter}={size}"
-            raise ValueError(
-                f"That leaves {few if left < size else 'only rows of zero weight'}. "
-                f"Nothing was {'deleted' if batch is None else 'changed'}."
-            )
-        outcome = state.change(gone, batch, self._train)
+    def _change(self, state: State, gone: np.ndarray, batch: Any) -> _Work:
+        self._check_remainder(state, gone, batch)
+        self._check_traces(state, gone, batch)
+        before = None
+        if state.fit.old_numbers:
+            before = np.delete(self.labels_, state.rows.members().searchsorted(gone))  # type: ignore[attr-defined]
+        outcome = self._apply(state, gone, batch, self._keeper)
+        if before is not None:
+            _announce_new_numbers(before, self.labels_[: len(before)])  # type: ignore[attr-defined]
         return "refit" if outcome == "reseeded" else outcome
+
+    @exclusive
+    def _follow(self, ids: Any, batch: Any) -> Outcome:
+        """Remove these ids and add a batch, on behalf of a keeper that has checked whose rows they are."""
+        state = self._usable()
+        gone = state.rows.locate(ids)[0] if len(ids) else NO_ROWS
+        self._check_remainder(state, gone, batch)
+        return self._apply(state, gone, batch, None)
+
+    def _apply(self, state: State, gone: np.ndarray, batch: Any, keeper: Keeper | None) -> Outcome:
+        return state.change(gone, batch, self._trainer(state, gone, batch), keeper)
 
     @exclusive
     def rows(self, ids: Any = None) -> "pd.DataFrame":
         """A copy of the rows with these ids, or of all rows, in the model's order and indexed by id.
 
-        A model with weights gives them in a last column, "sample_weight". An unknown id raises `KeyError`.
+        Any weights follow as a further column. An unknown id raises `KeyError`.
         """
         import pandas as pd
 
-        state = self._current() if ids is None else self._unambiguous()
-        found, unknown = (None, ()) if ids is None else state.rows.locate(ids)
+        state = self._usable()
+        if ids is not None:
+            state.source.demand()
+        slots, unknown = (state.rows.members(), ()) if ids is None else state.rows.locate(ids)
         if unknown:
             raise unknown_ids(unknown)
-        X, held, weights = state.rows.remaining(found)
-        index = pd.Index(held, held.dtype, name=None if state.ambiguity else "id")
-        table = pd.DataFrame(X, index, getattr(self, "feature_names_in_", None), copy=False)
-        if weights is not None:
-            table.insert(X.shape[1], "sample_weight", weights, allow_duplicates=True)
-        return table
+        (frame, per_row), held = self._frame(state, slots), state.rows.ids[slots]
+        frame.index = pd.Index(held, held.dtype, name=state.source.index_name)
+        for name, values in per_row.items():
+            frame.insert(frame.shape[1], name, values if values.ndim == 1 else list(values), True)
+        return frame
+
+    @property
+    @exclusive
+    def ids_(self) -> np.ndarray:
+        """The id of each remaining row, in the order in which the rows came. Without ids, its position."""
+        rows = self._usable().rows
+        return rows.ids[rows.alive]
+
+    @property
+    def id_column_(self) -> Any:
+        """The name of the column or index that gave the ids, or None."""
+        return self._current().source.column
+
+
+def _announce_new_numbers(before: np.ndarray, after: np.ndarray) -> None:
+    moves = {old: int(np.bincount(after[before == old]).argmax()) for old in np.unique(before).tolist()}
+    if moved := ", ".join(f"{old} is now {new}" for old, new in moves.items() if old != new):
+        warning = UserWarning(
+            f"This model was stored by kmlib 0.1, and this request has renumbered its clusters: {moved}. "
+            "From now on the numbers stay."
+        )
+        try:
+            warnings.warn(warning, stacklevel=2)
+        except UserWarning:  # the request has been carried out, and must not seem to have failed
+            warnings.showwarning(warning, UserWarning, __file__, 0)

@@ -1,4 +1,4 @@
-"""The rows that a model holds, and how they come and go."""
+"""The rows that an estimator holds: points for the engine, each with an id and a key for its random draws."""
 
 from typing import Any, NamedTuple
 
@@ -7,11 +7,11 @@ import numpy as np
 from .._engine._limbs import bit_range
 from .._engine._numeric._keyed import fill_keys
 from .._engine._points import NO_WEIGHTS, Points, aligned_empty, copy_checked
-from ._ids import Index, codes_of, requested, storable
-from ._inputs import as_ids, as_weights
+from ._ids import check_one_each
+from ._inputs import as_weights
+from ._roster import Roster, padded, spare_slots
 
 _NO_RANKS = np.empty(0, np.int64)
-_MOST_SLOTS = 2**31 - 1
 
 
 class Batch(NamedTuple):
@@ -24,16 +24,6 @@ class Batch(NamedTuple):
     @property
     def n_weighted(self) -> int:
         return int(np.count_nonzero(self.weights)) if len(self.weights) else len(self.X)
-
-
-def _spare_slots(n_rows: int) -> int:
-    return min(n_rows // 8 + 16, _MOST_SLOTS - n_rows)
-
-
-def _padded(values: np.ndarray, size: int) -> np.ndarray:
-    result = np.zeros(size, values.dtype)
-    result[: len(values)] = values
-    return result
 
 
 def _ranks_by_value(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -49,25 +39,19 @@ def _ranks_by_value(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return ranks
 
 
-class Rows(Points):
-    """Points with ids. A deleted row keeps its position and is overwritten; a new row takes the next one."""
+class Rows(Roster, Points):
+    """`n_weighted` counts the remaining rows whose weight is not zero."""
 
     def __init__(
-        self, X: np.ndarray, ids: np.ndarray | None, weights: np.ndarray, codes: np.ndarray | None = None
+        self, X: np.ndarray, ids: np.ndarray, weights: np.ndarray, codes: np.ndarray | None = None
     ) -> None:
-        super().__init__(X, weights, _spare_slots(len(X)))
-        n_rows, size = len(X), len(self.data.X)
-        self.n_alive = n_rows
-        self.n_weighted = int(np.count_nonzero(weights)) if len(weights) else n_rows
-        self.ids: np.ndarray = np.arange(size, dtype=np.int64) if ids is None else _padded(ids, size)
-        self.strings = self.ids.dtype == object
-        self._codes = self.ids
-        if self.strings:
-            self._codes = _padded(codes_of(self.ids[:n_rows]) if codes is None else codes, size)
-        self._index = None if ids is None else Index(self._codes, self.data.alive)  # positions need none
-        shared = self._index is not None and self._index.add(0, n_rows)
-        self.keys = np.zeros(size, np.uint64)
-        fill_keys(self._codes, self._ranks(self.members()) if shared else _NO_RANKS, self.keys[:n_rows])
+        check_one_each(ids, len(X))
+        Points.__init__(self, X, weights, spare_slots(len(X)))
+        Roster.__init__(self, ids, self.data.alive, codes)
+        self.n_weighted = int(np.count_nonzero(weights)) if len(weights) else len(X)
+        shared = not self._counted and self._make_index()
+        self.keys = np.zeros(len(self.alive), np.uint64)
+        fill_keys(self.codes, self._ranks(self.members()) if shared else _NO_RANKS, self.keys[: len(X)])
 
     def _ranks(self, rows: np.ndarray) -> np.ndarray:
         """The rank of each row within its id. `rows` are ascending, and include all rows of their ids."""
@@ -80,58 +64,25 @@ class Rows(Points):
             ranks[shared] = _ranks_by_value(X[rows[shared], :n_features], groups[shared])
         return ranks
 
-    def remaining(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """Copies of the remaining rows (or of these), their ids, and their weights if they have any."""
+    def remaining(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """Copies of the remaining rows, their ids, and their weights if they have any."""
         X, weights, alive, _, n_features = self.data
-        where = alive if rows is None else rows
-        return X[where, :n_features], self.ids[where], weights[where] if len(weights) else None
+        return X[alive, :n_features], self.ids[alive], weights[alive] if len(weights) else None
 
-    def locate(self, request: Any) -> tuple[np.ndarray, tuple]:
-        """The positions of the rows with these ids (ascending), and the ids that name no row."""
-        alive, wanted = self.data.alive, requested(request, self.strings)
-        if self._index is None and len(wanted) == 1 and 0 <= wanted[0] < len(alive) and alive[wanted[0]]:
-            return np.array(wanted, np.int32), ()
-        ids = storable(wanted, self.strings)
-        if self._index is None:
-            rows = ids[(ids >= 0) & (ids < len(alive))]
-            rows = rows[alive[rows]].astype(np.int32)
-        else:
-            rows = self._index.find(codes_of(ids))
-        held = self.ids[rows].tolist()
-        if held == wanted:
-            rows.sort()
-            return rows, ()
-        found = set(wanted).intersection(held)
-        rows = np.unique(rows[[id_ in found for id_ in held]] if self.strings else rows)
-        return rows, () if len(found) == len(wanted) else tuple(id_ for id_ in wanted if id_ not in found)
+    @property
+    def per_row(self) -> dict[str, np.ndarray]:
+        return {"sample_weight": self.data.weights} if len(self.data.weights) else {}
+
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        return self.data.X.take(rows, 0)[:, : self.data.n_features]
 
     def count_weighted(self, rows: np.ndarray) -> int:
         return int(np.count_nonzero(self.data.weights[rows])) if len(self.data.weights) else len(rows)
 
-    def retire(self, rows: np.ndarray) -> None:
-        """Mark rows as deleted. Their values stay readable until `erase`, to be taken out of the sums."""
-        self.data.alive[rows[0] if len(rows) == 1 else rows] = False
-        self.n_alive -= len(rows)
-        self.n_weighted -= self.count_weighted(rows)
-
-    def erase(self, rows: np.ndarray) -> None:
-        """Overwrite retired rows. Doing so twice is harmless."""
-        where = rows[0] if len(rows) == 1 else rows
-        self.data.X[where], self.keys[where] = 0, 0
-        if len(self.data.weights):
-            self.data.weights[where] = 0
-        if self._index is not None:
-            self._index.remove(rows)
-        if self.strings:
-            self.ids[where] = ""
-
-    def batch(self, X: np.ndarray, ids: Any, sample_weight: Any) -> Batch:
+    def batch(self, X: np.ndarray, ids: np.ndarray, sample_weight: Any) -> Batch:
         """New rows, in the types of these. Where only one side has weights, the other's are 1."""
-        ids, real = as_ids(ids, len(X)), self.data.X.dtype
-        if ids.dtype != self.ids.dtype:
-            ours, theirs = ("strings", "integers") if self.strings else ("integers", "strings")
-            raise ValueError(f"This model's ids are {ours}, but the new ones are {theirs}.")
-        if X.dtype != real:
+        check_one_each(ids, len(X))
+        if X.dtype != (real := self.data.X.dtype):
             with np.errstate(over="ignore"):
                 given, X = X, X.astype(real)
             if np.isinf(X).any() and np.isfinite(given).all():
@@ -141,69 +92,55 @@ class Rows(Points):
         return Batch(X, ids, as_weights(sample_weight, len(X), all_zero=True))
 
     def stage(self, batch: Batch) -> bool:
-        """Check a batch's values and copy them to the spare slots. Says whether replay can take them."""
-        stop = self.n_slots + len(batch.X)
-        if stop > len(self.data.X):
-            self._grow(stop + _spare_slots(stop))
-        if self._index is None:
-            index = Index(self._codes, self.data.alive)
-            index.add(0, self.n_slots)
-            self._index = index
+        compact = super().stage(batch)
         smallest, largest = copy_checked(batch.X, self.data.X[self.n_slots :])
         self.largest = max(self.largest, largest)
         if len(batch.weights) and not len(self.data.weights):
             return False
         # Zeros fit wherever any value does.
         bits = bit_range(smallest or self.largest, largest or self.largest, batch.X.itemsize, batch.weights)
-        return self.limbs.hold(self.n_alive + len(batch.X), *bits) and not self.is_sparse()
+        return compact and self.limbs.hold(self.n_alive + len(batch.X), *bits)
 
-    def _grow(self, size: int) -> None:
-        X, weights, alive, _, _ = self.data
+    def _grown(self, size: int) -> dict[str, Any]:
+        (X, weights, _, _, _), grown = self.data, super()._grown(size)
         larger = aligned_empty((size, X.shape[1]), X.dtype)
         larger[: self.n_slots] = X[: self.n_slots]
-        weights, alive = _padded(weights, size) if len(weights) else weights, _padded(alive, size)
-        ids = _padded(self.ids, size)
-        codes = _padded(self._codes, size) if self.strings else ids
-        index = Index(codes, alive)
-        index.add(0, self.n_slots)
-        data = self.data._replace(X=larger, weights=weights, alive=alive)
-        vars(self).update(data=data, keys=_padded(self.keys, size), ids=ids, _codes=codes, _index=index)
+        weights = padded(weights, size) if len(weights) else weights
+        data = self.data._replace(X=larger, weights=weights, alive=grown["alive"])
+        return grown | {"data": data, "keys": padded(self.keys, size)}
+
+    def retire(self, rows: np.ndarray) -> None:
+        super().retire(rows)
+        self.n_weighted -= self.count_weighted(rows)
 
     def append(self, batch: Batch) -> bool:
-        """Bring the staged batch to life. Says whether every earlier row keeps its key."""
-        assert self._index is not None
-        start, stop = self.n_slots, self.n_slots + len(batch.X)
-        self.n_slots = stop
-        self.ids[start:stop], self.data.alive[start:stop] = batch.ids, True
-        if self.strings:
-            self._codes[start:stop] = codes_of(batch.ids)
+        """Says whether every earlier row keeps its key."""
+        new = slice(self.n_slots, self.n_slots + len(batch.X))
         if len(self.data.weights):
-            self.data.weights[start:stop] = batch.weights
-        self.n_alive += stop - start
+            self.data.weights[new] = batch.weights
         self.n_weighted += batch.n_weighted
-        if not self._index.add(start, stop):
-            fill_keys(self._codes[start:stop], _NO_RANKS, self.keys[start:stop])
+        if not self._enrol(batch.ids):
+            fill_keys(self.codes[new], _NO_RANKS, self.keys[new])
             return True
-        rows = np.sort(self._index.find(np.unique(self._codes[start:stop])))
-        keys, n_earlier = np.empty(len(rows), np.uint64), len(rows) - (stop - start)
-        fill_keys(self._codes[rows], self._ranks(rows), keys)
-        self.keys[start:stop] = keys[n_earlier:]
+        rows = np.sort(self._indexed().find(np.unique(self.codes[new])))
+        keys, n_earlier = np.empty(len(rows), np.uint64), len(rows) - len(batch.X)
+        fill_keys(self.codes[rows], self._ranks(rows), keys)
+        self.keys[new] = keys[n_earlier:]
         return np.array_equal(self.keys[rows[:n_earlier]], keys[:n_earlier])
 
-    def restore(self, gone: np.ndarray, n_added: int, counts: tuple[int, int, int]) -> None:
-        """Undo `retire` and `append`, however far they came. `counts` are the slots and rows from before."""
-        added = np.arange(counts[0], counts[0] + n_added, dtype=np.int32)
-        self.data.alive[gone], self.data.alive[added] = True, False
-        self.erase(added)
-        self.n_slots, self.n_alive, self.n_weighted = counts
+    def erase(self, rows: np.ndarray) -> None:
+        where = rows[0] if len(rows) == 1 else rows
+        self.data.X[where], self.keys[where] = 0, 0
+        if len(self.data.weights):
+            self.data.weights[where] = 0
+        super().erase(rows)
 
-    def is_sparse(self) -> bool:
-        """Whether so many slots are dead that a compact copy repays itself."""
-        return self.n_slots - self.n_alive > self.n_alive // 4 + 64
+    def restore(self, gone: np.ndarray, n_added: int, n_slots: int, n_alive: int) -> None:
+        super().restore(gone, n_added, n_slots, n_alive)
+        self.n_weighted = self.count_weighted(self.members())
 
-    def compacted(self, last_weights: np.ndarray = NO_WEIGHTS) -> "Rows":
-        """A fresh copy of the remaining rows. `last_weights` are those of the newest, if they have any."""
+    def compacted(self, batch: Batch | None) -> "Rows":
         X, ids, weights = self.remaining()
-        if weights is None and len(last_weights):
-            weights = np.concatenate([np.ones(len(X) - len(last_weights)), last_weights])
-        return Rows(X, ids, NO_WEIGHTS if weights is None else weights, self._codes[self.data.alive])
+        if weights is None and batch is not None and len(batch.weights):
+            weights = np.concatenate([np.ones(len(X) - len(batch.X)), batch.weights])
+        return Rows(X, ids, NO_WEIGHTS if weights is None else weights, self.codes[self.alive])

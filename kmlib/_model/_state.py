@@ -4,17 +4,17 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial, wraps
 from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from .._engine._points import NO_WEIGHTS
 from .._engine._run import NO_ROWS
-from ._rows import Batch, Rows
+from ._naming import IdSource
 
-# "refit" asks the estimator to train anew. "reseeded" is done, from other seeds; users see it as "refit".
+# "refit" asks the model to train anew. "reseeded" is done, from the start; users see it as "refit".
 Outcome = Literal["unchanged", "updated", "reseeded", "refit"]
 Summary = dict[str, np.ndarray]
 _Method = TypeVar("_Method", bound=Callable)
@@ -24,17 +24,24 @@ class Fit:
     """A fitted model. This plain one is only a summary, so any change of its rows means a refit."""
 
     n_distinct: int | None = None  # the number of distinct points, when seeding ran out of them
+    outcome: Outcome = "refit"  # the work that training took, which can be less for a pipeline
+    old_numbers = False  # whether its clusters are numbered as format version 2 did for several runs
 
     def __init__(self, summary: Summary) -> None:
-        self._summary = summary
+        self._summary, self.old_numbers = summary, "old_numbers" in summary
 
     def summary(self) -> Summary:
         """All that is saved and verified: "centres", "n_iter", "converged" and the estimator's own arrays."""
         return self._summary
 
     def checkpoint(self) -> Callable[[], Summary]:
-        """Taken before every request. Gives today's summary after a failure, once the rows are back."""
+        """Gives today's summary later, once the rows are as they are today."""
         return self.summary().copy
+
+    def fallback(self) -> Callable[[], "Fit"]:
+        """Taken before every request. Gives the fit to go on with after a failure, once the rows are back."""
+        summary = self.checkpoint()
+        return lambda: Fit(summary())  # the sums may be half updated, so only the result is kept
 
     def centres(self) -> np.ndarray:
         return self.summary()["centres"].copy()
@@ -48,17 +55,44 @@ class Fit:
         return "refit"
 
 
-class State:
-    """Everything that `fit` leaves behind, in one object, so that a new fit replaces it whole."""
+class Keeper:
+    """What a model belongs to, and must not change without: a pipeline or a store."""
 
-    def __init__(self, params: dict[str, Any], rows: Rows, fit: Fit, ambiguity: str) -> None:
-        self.params, self.rows, self.fit, self.ambiguity = params, rows, fit, ambiguity
+    def refresh(self) -> None:
+        """Called before the model answers, while its lock is free."""
+
+    def admit(self) -> None:
+        """Called before a request, and raises to refuse it."""
+
+    def admit_fit(self) -> None:
+        """The same for a new fit, or for assigning a result."""
+        self.admit()
+
+    def commit(self, gone_ids: np.ndarray, batch: Any) -> None:
+        """Called when a request has been worked out. If this raises, the request is undone."""
+
+
+class State:
+    """Everything that `fit` leaves behind, in one object, so that a new fit replaces it whole.
+
+    `rows` is a `Roster`, or a function that makes one when it is first needed.
+    """
+
+    def __init__(self, params: Any, rows: Any, fit: Fit, source: IdSource) -> None:
+        self.params, self._rows, self.fit, self.source = params, rows, fit, source
         self.lock = threading.RLock()
-        self.cache: dict[str, Any] = {}
-        self.keeper: int | None = None  # the `id` of the only estimator that may make requests, if any
+        self.cache: dict[str, Any] = {}  # until the next request
+        self.findings: dict[str, Any] = {}  # until the next fit
         # While a request is under way: what makes the state whole, should it stop here. It can be repeated.
         self.repair: Callable[[], None] | None = None
         _STATES.add(self)
+
+    @property
+    def rows(self) -> Any:
+        if callable(self._rows):
+            with self.lock:
+                self._rows = self._rows() if callable(self._rows) else self._rows
+        return self._rows
 
     def settle(self) -> None:
         """Wait for a request that is under way, or clear up after one that was cut short."""
@@ -67,58 +101,73 @@ class State:
                 self.repair()
                 self.repair = None
 
-    def change(self, gone: np.ndarray, batch: Batch | None, train: Callable[[Rows, dict], Fit]) -> Outcome:
+    def shelve(self, remake_rows: Callable[[], Any] | None) -> None:
+        """Free memory: keep only the result, as after loading, and no rows if they can be made again."""
+        with self.lock:
+            vars(self).update(fit=Fit(self.fit.summary()), _rows=remake_rows or self._rows)
+
+    def change(self, gone: np.ndarray, batch: Any, train: Callable, keeper: Keeper | None = None) -> Outcome:
         """Remove the rows `gone` and add `batch`. If this raises, the model is as before."""
         old = self.rows
-        replayable = batch is None or old.stage(batch)
-        counts, n_added = (old.n_slots, old.n_alive, old.n_weighted), 0 if batch is None else len(batch.X)
-        self.repair = undo = partial(self._undo, gone, n_added, counts, self.fit.checkpoint())
+        in_place = batch is None or old.stage(batch)
+        n_slots, n_added = old.n_slots, 0 if batch is None else len(batch.ids)
+        self.repair = undo = partial(self._undo, self.fit.fallback(), gone, n_added, n_slots, old.n_alive)
         try:
             self.cache, rows, added = {}, old, NO_ROWS
             if len(gone):
                 rows.retire(gone)
             if batch is not None:
-                replayable &= rows.append(batch)
-                added = np.arange(counts[0], rows.n_slots, dtype=np.int32)
-            outcome = self.fit.update(gone, added) if replayable else "refit"
+                in_place &= rows.append(batch)
+                added = np.arange(n_slots, rows.n_slots, dtype=np.int32)
+            outcome = self.fit.update(gone, added) if in_place else "refit"
             if outcome == "refit":
                 self.fit = Fit({})  # frees the old bounds before new ones are made
-                if not replayable or rows.is_sparse():
-                    rows = rows.compacted(NO_WEIGHTS if batch is None else batch.weights)
+                if not in_place or rows.is_sparse():
+                    rows = rows.compacted(batch)
                 self.fit = train(rows, self.params)
+                outcome = self.fit.outcome
             if self.repair is not undo:
                 self.repair = undo
                 raise RuntimeError("The model was used from within its own request. Nothing was changed.")
+            if keeper is not None:
+                keeper.commit(old.ids[gone], batch)
             erase = partial(old.erase, gone) if len(gone) else None
-            vars(self).update(rows=rows, repair=erase)  # in one step, from which on the request counts
+            vars(self).update(_rows=rows, repair=erase)  # in one step, from which on the request counts
         finally:
             self.settle()
         return outcome
 
-    def _undo(
-        self, gone: np.ndarray, n_added: int, counts: tuple[int, int, int], summary: Callable[[], Summary]
-    ) -> None:
-        """The sums may be half updated, so only the result is kept, as in a loaded model."""
+    def _undo(self, fallback: Callable[[], Fit], *changes: Any) -> None:
         self.fit, self.cache = Fit({}), {}
-        self.rows.restore(gone, n_added, counts)
-        self.fit = Fit(summary())
+        self.rows.restore(*changes)
+        self.fit = fallback()
 
 
 class Stateful:
     """An estimator that has a `State` once it is fitted."""
 
     _state: State
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_state" in self.__dict__
+    _keeper: Keeper | None = None
+    _unfitted = "is not fitted yet; call fit first"
 
     def _current(self) -> State:
         state = self.__dict__.get("_state")
         if state is None:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+            raise NotFittedError(f"This {type(self).__name__} {self._unfitted}.")
+        if self._keeper is not None and not state.lock._is_owned():
+            self._keeper.refresh()
+            state = self._state
         if state.repair is not None:
             state.settle()
         return state
+
+    def _turn(self) -> AbstractContextManager:
+        """Waits for any request, like `exclusive`, but on a model that need not be fitted."""
+        return self._current().lock if "_state" in vars(self) else nullcontext()
+
+    def _admit_fit(self) -> None:
+        if self._keeper is not None:
+            self._keeper.admit_fit()
 
 
 def exclusive(method: _Method) -> _Method:

@@ -14,7 +14,7 @@ import numpy as np
 from .._files import write_atomically
 
 Arrays = dict[str, np.ndarray]
-VERSION = 2  # the newest that this kmlib reads
+VERSION = 3  # the newest that this kmlib reads
 MAGIC = b"\x89kmlib\r\n"
 _PREFIX = struct.Struct("<8sIQ")  # magic, version, header length
 _ALIGNMENT = 64

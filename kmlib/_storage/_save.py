@@ -21,7 +21,7 @@ def save(model: Any, path: str | os.PathLike, force: bool = False) -> _file.Dige
         header, arrays = model._snapshot()  # under the lock, so that the last file is the newest state
         remove_leftovers(target)
         try:
-            return _file.write(target, header, arrays, model._format_version)
+            return _file.write(target, header, arrays, _file.VERSION)
         finally:  # an error or an interrupt can follow the rename
             if (after := look_at(target)) and after != before:
                 record_visit(model, path, after)

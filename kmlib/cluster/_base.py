@@ -1,23 +1,30 @@
-"""What the five estimators share: fitting with ids, verification, saving and the fitted attributes."""
+"""What the five estimators share: fitting, their side of a request, verification and fitted attributes."""
 
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from .._engine._assign import UNLABELLED
-from .._engine._points import NO_WEIGHTS
 from .._model._display import Discreet
-from .._model._inputs import as_ids, as_weights, check_integer, looks_like_ids, resolve_seed
-from .._model._requests import DeletionResult as DeletionResult  # released pickles name it here
+from .._model._inputs import as_weights, check_integer, resolve_seed
+from .._model._leaks import is_centred, refuse_a_start, refuse_centred, starts_of
+from .._model._matrix import as_matrix
+from .._model._naming import IdSource, ids_for_fit, split_column, without_column
+from .._model._requests import DeletionResult as DeletionResult  # stored pickles name it here
 from .._model._requests import Requests
-from .._model._rows import Rows
-from .._model._state import Fit, State, Summary, exclusive
-from ._stored import Contents, StoredClustering
+from .._model._rows import Batch, Rows
+from .._model._settings import current
+from .._model._state import State, Summary, exclusive
+from ._stored import StoredClustering
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BLOCK = 4096  # rows
 
 
 class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimator):
@@ -30,43 +37,115 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
 
     random_state: Any
 
-    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
-        """Every constructor argument but `random_state`, checked, as a plain scalar or a new array."""
-        raise NotImplementedError
-
     def _label(self, rows: Rows) -> np.ndarray:
         """The labels of the remaining rows."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None, *, ids: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to a copy of X, shape (n_rows, n_features).
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in self.__dict__
 
-        `ids` name the rows for requests: all integers or all strings, and one id may name several rows.
-        Pass one for each row, or the name of a column, which is then not clustered. They default to a
-        DataFrame's index, otherwise to positions. `y` is ignored.
+    def _matrix(self, X: Any, *, reset: bool = False, finite: bool = False) -> np.ndarray:
+        """X as float32 or float64. `Points` checks the values as it copies them; else pass `finite`."""
+        return as_matrix(self, X, reset, finite)
+
+    def _features(self, X: Any) -> Any:
+        """A table to be labelled, without its id column or the weights that `rows` adds."""
+        if type(X) is np.ndarray:
+            return X
+        X = without_column(X, self._current().source.column)
+        return split_column(X, "sample_weight", getattr(self, "feature_names_in_", ()))[0]
+
+    def fit(self, X: Any, y: Any = None, *, ids: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to a copy of X, shape (n_rows, n_features). `y` is ignored.
+
+        `ids` say whose each row is, for later requests: the name of a column, which is then not clustered, or
+        an array of integers or of strings, in which one id may name several rows. They default to a
+        DataFrame's index if that has a name. Without ids the model predicts, but refuses requests.
         """
+        self._admit_fit()
         # A draft is fitted, so that other threads, or a failure, find the previous model whole.
         draft: Any = object.__new__(type(self))
         vars(draft).update(vars(self))
-        draft._fit(X, y, ids, sample_weight, warn=True)
-        with self._state.lock if "_state" in vars(self) else nullcontext():
+        vars(draft).pop("_keeper", None)
+        draft._fit(*ids_for_fit(X, y, ids), sample_weight)
+        draft._warn(draft._state)
+        with self._turn():
             self.__dict__ = vars(draft)
         return self
 
-    def _fit(self, table: Any, y: Any, ids: Any, sample_weight: Any, warn: bool) -> None:
-        forgot_ids = ids is None and y is not None
-        table, ids, ambiguity = self._resolve_ids(table, ids, reset=True)
+    def _fit(
+        self, table: Any, ids: np.ndarray | None, source: IdSource, weights: Any, codes: Any = None
+    ) -> Self:
+        """Fit in place, to checked ids. Their `codes` spare hashing them again."""
         X = self._matrix(table, reset=True)
         size = check_integer(self._size_parameter, getattr(self, self._size_parameter), 1, UNLABELLED)
         if len(X) < size:
-            raise ValueError(f"X has n_samples={len(X)} rows, fewer than {self._size_parameter}={size}.")
+            raise ValueError(
+                f"X has n_samples={len(X)} rows, fewer than {self._size_parameter}={size}. Each cluster "
+                f"needs a row, so the number of rows should be >= {self._size_parameter}."
+            )
         params = self._checked_params(X) | {"random_state": resolve_seed(self.random_state)}
-        if forgot_ids and looks_like_ids(y, len(X)):
-            warnings.warn("y is ignored, but looks like ids; pass them as fit(X, ids=...).", stacklevel=3)
-        rows = Rows(X, None if ids is None else as_ids(ids, len(X)), as_weights(sample_weight, len(X)))
-        self._state = State(params, rows, self._train(rows, params), ambiguity)
-        if warn:
-            self._warn(self._state)
+        rows = Rows(X, np.arange(len(X)) if ids is None else ids, as_weights(weights, len(X)), codes)
+        del table, X  # which may be a pipeline's only reference to them
+        self._state = State(params, rows, self._train(rows, params), source)
+        return self
+
+    def _per_row(self, state: State, y: Any, params: dict[str, Any]) -> dict[str, Any]:
+        if y is not None or params.keys() - {"sample_weight"}:
+            raise TypeError("Beside the rows, an estimator takes only ids=... and sample_weight=...")
+        return params
+
+    def _batch(self, state: State, X: Any, ids: np.ndarray, per_row: dict[str, Any]) -> Batch:
+        return state.rows.batch(self._matrix(X), ids, per_row.get("sample_weight"))
+
+    def _check_remainder(self, state: State, gone: np.ndarray, batch: Batch | None) -> None:
+        rows, size = state.rows, state.params[self._size_parameter]
+        left, weighted = rows.n_alive - len(gone), rows.n_weighted - rows.count_weighted(gone)
+        if batch is not None:
+            left, weighted = left + len(batch.X), weighted + batch.n_weighted
+        if left < size or not weighted:
+            few = f"{left} rows, fewer than {self._size_parameter}={size}"
+            raise ValueError(
+                f"That leaves {few if left < size else 'only rows of zero weight'}. "
+                f"Nothing was {'deleted' if batch is None else 'changed'}."
+            )
+
+    def _check_traces(self, state: State, gone: np.ndarray, batch: Batch | None) -> None:
+        rows, found = state.rows, state.findings
+        if not found:  # before an insertion too, after which the columns no longer sum to zero
+            found.update(centred=is_centred(rows), starts=starts_of(state.params))
+        if found["centred"] and len(gone) and not current["allow_centred"]:
+            refuse_centred()
+        if found["starts"] and len(gone):
+
+            def staying() -> np.ndarray:
+                others = rows.values(np.setdiff1d(rows.members(), gone, assume_unique=True))
+                return others if batch is None else np.concatenate([others, batch.X])
+
+            refuse_a_start(found["starts"], rows.values(gone), staying)
+
+    def _trainer(self, state: State, gone: np.ndarray, batch: Batch | None) -> Callable:
+        return self._train
+
+    @exclusive
+    def _holds(self, X: Any, places: np.ndarray) -> bool:
+        """Whether the rows at these places among the remaining ones have the bits of the first rows of X."""
+        try:
+            matrix = self._matrix(X)[: len(places)]
+        except (ValueError, TypeError):  # other columns, or input that a fit will refuse in its own words
+            return False
+        rows = self._current().rows
+        slots, starts = rows.members()[places], range(0, len(places), _BLOCK)
+        return all(
+            rows.values(slots[i : i + _BLOCK]).tobytes() == matrix[i : i + _BLOCK].tobytes() for i in starts
+        )
+
+    def _frame(self, state: State, slots: np.ndarray) -> tuple["pd.DataFrame", dict[str, np.ndarray]]:
+        import pandas as pd
+
+        X, names = np.ascontiguousarray(state.rows.values(slots)), getattr(self, "feature_names_in_", None)
+        per_row = {name: values[slots] for name, values in state.rows.per_row.items()}
+        return pd.DataFrame(X, columns=names, copy=False), per_row
 
     def _warn(self, state: State) -> None:
         """Tell the caller of `fit` about doubtful input. Requests never warn, since a warning may raise."""
@@ -83,7 +162,7 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
             )
         else:
             return
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _n_used(self, state: State) -> int:
         """How many clusters are not empty."""
@@ -104,39 +183,29 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
         """Refit on the remaining rows, and say whether that gives this model, bit for bit."""
         state = self._current()
         X, ids, weights = state.rows.remaining()
-        fresh = type(self)(**state.params)
-        fresh._fit(X, None, ids, weights, warn=False)
-        ours, theirs = (model._summary() | {"labels": model._labels()} for model in (self, fresh))
+        fresh = type(self)(**state.params)._fit(X, ids, state.source, weights)
+        ours, theirs = self._summary() | {"labels": self._labels()}, fresh._verified(state.fit.old_numbers)
         same = all(ours[name].tobytes() == array.tobytes() for name, array in theirs.items())
         if not same:
             self._explain_mismatch(ours, theirs)
         return same
 
+    def _verified(self, old_numbers: bool) -> Summary:
+        """What a stored model must share with this fresh one."""
+        return self._summary() | {"labels": self._labels()}
+
     def _explain_mismatch(self, ours: Summary, fresh: Summary) -> None:
         """Warn if the difference that `verify` found has a harmless cause."""
 
-    @exclusive
-    def _contents(self) -> Contents:
-        state = self._current()
-        names = getattr(self, "feature_names_in_", None)
-        return Contents(state.params, *state.rows.remaining(), state.fit.summary(), names, state.ambiguity)
-
-    def _adopt(self, contents: Contents) -> None:
-        rows = Rows(contents.X, contents.ids, NO_WEIGHTS if contents.weights is None else contents.weights)
-        self._state = State(contents.params, rows, Fit(contents.summary), contents.ambiguity)
-        self.n_features_in_ = contents.X.shape[1]
-        if contents.feature_names is not None:
-            self.feature_names_in_ = contents.feature_names
-
     def _summary(self) -> Summary:
-        return self._cached("summary", lambda rows: self._current().fit.summary())
+        return self._cached("summary", lambda state: state.fit.summary())
 
     @exclusive
-    def _cached(self, name: str, compute: Callable[[Rows], Any]) -> Any:
+    def _cached(self, name: str, compute: Callable[[State], Any]) -> Any:
         """A value computed on demand, and kept until the next request."""
         state = self._current()
         if name not in state.cache:
-            state.cache[name] = compute(state.rows)
+            state.cache[name] = compute(state)
         return state.cache[name]
 
     @property
@@ -146,9 +215,9 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
         return self._current().fit.centres()
 
     def _labels(self) -> np.ndarray:
-        def compute(rows: Rows) -> np.ndarray:
-            known = self._current().fit.labels()
-            return self._label(rows) if known is None else known
+        def compute(state: State) -> np.ndarray:
+            known = state.fit.labels()
+            return self._label(state.rows) if known is None else known
 
         return self._cached("labels", compute)
 
@@ -156,13 +225,6 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
     def labels_(self) -> np.ndarray:
         """The cluster of each remaining row, in the order of `ids_`."""
         return self._labels().copy()
-
-    @property
-    @exclusive
-    def ids_(self) -> np.ndarray:
-        """The id of each remaining row, in the order in which the rows came."""
-        rows = self._current().rows
-        return rows.ids[rows.data.alive]
 
     @property
     def n_iter_(self) -> int:

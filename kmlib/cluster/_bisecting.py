@@ -59,7 +59,7 @@ class BisectingKMeans(Centroids):
     Examples
     --------
     >>> from kmlib import BisectingKMeans
-    >>> model = BisectingKMeans(3, random_state=0).fit([[0], [2], [20], [22], [100], [104]])
+    >>> model = BisectingKMeans(3, random_state=0).fit([[0], [2], [20], [22], [100], [104]], ids=range(6))
     >>> sorted(model.cluster_centers_[:, 0].tolist())
     [1.0, 21.0, 102.0]
     >>> model.delete(5).outcome

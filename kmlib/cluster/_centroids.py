@@ -1,6 +1,6 @@
 """What the four k-means estimators share: prediction and loss from their centres, and a replayable fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from .._engine._points import NO_WEIGHTS, Points
 from .._engine._run import NO_ROWS, Run, assign
 from .._engine._seeding import SeededRun
 from .._model._inputs import as_weights
-from .._model._rows import Rows
 from .._model._state import Fit, Outcome, Summary, exclusive
 from ._base import Deletable
 
@@ -49,7 +48,7 @@ class ReplayFit(Fit):
     def centres(self) -> np.ndarray:
         return self.run.points.trimmed(self.run.centres)
 
-    def labels(self) -> np.ndarray:
+    def labels(self) -> np.ndarray | None:
         return self.run.final_labels()
 
     def update(self, gone: np.ndarray, added: np.ndarray) -> Outcome:
@@ -69,44 +68,49 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):
     def _loss(self, points: Points, labels: np.ndarray) -> float:
         return loss(points, points.members(), points.padded(self.cluster_centers_), labels)
 
-    def _points(self, X: Any, sample_weight: Any = None) -> Points:
-        real = self._current().rows.data.X.dtype
-        X = self._matrix(X)
-        weights = NO_WEIGHTS if sample_weight is None else as_weights(sample_weight, len(X))
-        return Points(X.astype(np.promote_types(X.dtype, real), copy=False), weights)
+    def _blocks(self, X: Any) -> Iterator[Any]:
+        """The table whole, unless it is sparse and must be made dense."""
+        yield self._features(X)
+
+    def _points(self, X: Any, weights: np.ndarray = NO_WEIGHTS) -> Points:
+        return Points(X.astype(np.promote_types(X.dtype, self.cluster_centers_.dtype), copy=False), weights)
 
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each row of X."""
-        return self._label(self._points(X))
+        parts = [self._label(self._points(self._matrix(part))) for part in self._blocks(X)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     @exclusive
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows of X to their centres."""
-        points = self._points(X, sample_weight)
-        return -self._loss(points, self._label(points))
+        weights = NO_WEIGHTS if sample_weight is None else as_weights(sample_weight, np.shape(X)[0])
+        start, total = 0, 0.0
+        for matrix in map(self._matrix, self._blocks(X)):
+            points, start = self._points(matrix, weights[start : start + len(matrix)]), start + len(matrix)
+            total += self._loss(points, self._label(points))
+        return -total
 
     def transform(self, X: Any) -> np.ndarray:
         """The distance from each row of X to each centre, shape (n_rows, n_clusters)."""
         from scipy.spatial.distance import cdist
 
-        centres, X = self.cluster_centers_, self._matrix(X, finite=True)
-        return cdist(X, centres).astype(X.dtype, copy=False)
+        centres, matrices = (
+            self.cluster_centers_,
+            (self._matrix(part, finite=True) for part in self._blocks(X)),
+        )
+        parts = [cdist(matrix, centres).astype(matrix.dtype, copy=False) for matrix in matrices]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def fit_transform(
         self, X: Any, y: Any = None, *, ids: Any = None, sample_weight: Any = None
     ) -> np.ndarray:
         """Fit, and return `transform(X)`."""
-        self.fit(X, y, ids=ids, sample_weight=sample_weight)
-        return self.transform(self._resolve_ids(X, ids, reset=True)[0] if isinstance(ids, str) else X)
+        return self.fit(X, y, ids=ids, sample_weight=sample_weight).transform(X)
 
     @property
     def inertia_(self) -> float:
         """The weighted sum of squared distances from the remaining rows to their centres."""
-
-        def compute(rows: Rows) -> float:
-            return self._loss(rows, self._labels())
-
-        return self._cached("inertia", compute)
+        return self._cached("inertia", lambda state: self._loss(state.rows, self._labels()))
 
     @property
     def _n_features_out(self) -> int:

@@ -35,6 +35,8 @@ class Spec(NamedTuple):
 
 
 def check_summary(summary: Arrays, specs: dict[str, Spec]) -> None:
+    if "old_numbers" in summary:
+        specs = specs | {"old_numbers": Spec(np.bool_, (), 1, 1)}
     if summary.keys() != specs.keys():
         raise ValueError(f"its result must be the arrays {', '.join(sorted(specs))}")
     for name, spec in specs.items():

@@ -165,7 +165,8 @@ class DCKMeans(Centroids):
     --------
     >>> import numpy as np
     >>> from kmlib import DCKMeans
-    >>> model = DCKMeans(3, n_leaves=4, random_state=0).fit(np.random.default_rng(0).random((500, 2)))
+    >>> X = np.random.default_rng(0).random((500, 2))
+    >>> model = DCKMeans(3, n_leaves=4, random_state=0).fit(X, ids=np.arange(500))
     >>> before = model.leaf_centers_
     >>> model.delete(17).n_rows
     1

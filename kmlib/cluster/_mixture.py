@@ -55,7 +55,7 @@ class GaussianMixture(Deletable):
     >>> import numpy as np
     >>> from kmlib import GaussianMixture
     >>> X = np.random.default_rng(0).normal(size=(300, 2)) + np.repeat([0, 10, 20], 100)[:, None]
-    >>> mixtures = [GaussianMixture(k, random_state=0).fit(X) for k in range(1, 6)]
+    >>> mixtures = [GaussianMixture(k, random_state=0).fit(X, ids=range(300)) for k in range(1, 6)]
     >>> best = min(mixtures, key=lambda mixture: mixture.bic(X))
     >>> best.n_components
     3
@@ -161,12 +161,12 @@ class GaussianMixture(Deletable):
 
     @exclusive
     def _question(self, X: Any) -> tuple[np.ndarray, _em.Densities]:
-        def factorize(rows: Rows) -> _em.Densities:
+        def factorize(state: State) -> _em.Densities:
             with serial_blas():
                 return _em.factorize(_em.Mixture(self.weights_, self.means_, self.covariances_))
 
         # One compiled version serves every layout, read-only input included.
-        X = np.require(self._matrix(X, finite=True), requirements=["C", "W"])
+        X = np.require(self._matrix(self._features(X), finite=True), requirements=["C", "W"])
         return X, self._cached("densities", factorize)
 
     def _posterior(self, X: Any) -> _em.Posterior:

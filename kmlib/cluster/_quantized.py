@@ -154,7 +154,8 @@ class QKMeans(Centroids):
     --------
     >>> import numpy as np
     >>> from kmlib import QKMeans
-    >>> model = QKMeans(3, epsilon=0.05, random_state=0).fit(np.random.default_rng(0).random((5000, 2)))
+    >>> X = np.random.default_rng(0).random((5000, 2))
+    >>> model = QKMeans(3, epsilon=0.05, random_state=0).fit(X, ids=np.arange(5000))
     >>> model.delete(17).outcome
     'unchanged'
     >>> model.verify()
@@ -200,7 +201,7 @@ class QKMeans(Centroids):
                 f"epsilon='auto' assumes data in [0, 1], but the largest magnitude in X is "
                 f"{'above 3' if largest > 3 else 'below 0.1'}; scale X or pass epsilon."
             )
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=3)
 
     @property
     def epsilon_(self) -> float:

@@ -1,182 +1,122 @@
-"""Saving and pickling: what a model hands to its file, and takes back from it."""
+"""A clustering as a header and arrays."""
 
-import importlib
-import os
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from .._engine._assign import UNLABELLED
-from .._model._inputs import as_ids, as_weights, check_integer
-from .._storage import _file
+from .._model._ids import as_ids
+from .._model._inputs import as_weights, check_integer
+from .._model._matrix import check_values
+from .._model._naming import IdSource
+from .._model._rows import Rows
+from .._model._state import Fit, State, Summary, exclusive
+from .._model._stored import Stored, prefixed, unprefixed
 from .._storage._file import Arrays
-from .._storage._save import save
-from .._storage._visits import portable_visits, resume_visits
 from ._checks import Spec, check_summary, summary_specs
 
-_KINDS: dict[str, type["Stored"]] = {}
-_ROW_ARRAYS = ("X", "ids", "weights")
-
-
-def prefixed(prefix: str, arrays: Arrays) -> Arrays:
-    return {prefix + name: array for name, array in arrays.items()}
-
-
-def unprefixed(prefix: str, arrays: Arrays) -> Arrays:
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-
-
-def restore(header: dict[str, Any], arrays: Arrays) -> Any:
-    """The model that an untrusted snapshot describes, be it a whole file's or nested in another's."""
-    name = header["estimator"]
-    if name.startswith("sklearn."):
-        importlib.import_module("kmlib.sklearn")
-    if name not in _KINDS:
-        raise ValueError("it names no estimator that this kmlib has")
-    return _KINDS[name]._from_snapshot(header, arrays)
-
-
-class Contents(NamedTuple):
-    """All that is stored of a clustering. It depends on the remaining rows alone."""
-
-    params: dict[str, Any]
-    X: np.ndarray
-    ids: np.ndarray
-    weights: np.ndarray | None
-    summary: Arrays
-    feature_names: np.ndarray | None
-    ambiguity: str
-
-
-class Stored:
-    """A model that can be saved and pickled. Its fitted state is the attribute `_state`.
-
-    A subclass that sets `_format_name` can be loaded under that name, which its header gives as "estimator".
-    The ids of its rows go in an array named "ids", or "PREFIX.ids" if a nested model holds them.
-    """
-
-    _format_name: ClassVar[str]
-    _format_version: ClassVar[int] = 1
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if "_format_name" in vars(cls):
-            _KINDS[cls._format_name] = cls
-
-    @classmethod
-    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays) -> Self:
-        """A new model from a snapshot that may be hostile, so everything is checked."""
-        raise NotImplementedError
-
-    def _snapshot(self) -> tuple[dict[str, Any], Arrays]:
-        """A description that depends on the remaining rows alone: plain values, and named arrays."""
-        raise NotImplementedError
-
-    def _restore(self, header: dict[str, Any], arrays: Arrays) -> None:
-        raise NotImplementedError
-
-    def save(self, path: str | os.PathLike, *, force: bool = False) -> None:
-        """Write the model and its remaining rows to one file, atomically. `kmlib.load` reads it.
-
-        If another writer has changed the file since this model loaded or saved it, and writing would bring
-        back an id that the file no longer holds, this raises `FileExistsError`, unless `force=True`.
-        To change a file that others use, see `kmlib.edit`.
-        """
-        save(self, path, force)
-
-    def __getstate__(self) -> dict[str, Any]:
-        fields = {name: value for name, value in self.__dict__.copy().items() if name != "_state"}
-        if "_state" in self.__dict__:
-            header, arrays = self._snapshot()
-            fields["_snapshot"] = (self._format_version, header, arrays)
-            if visits := portable_visits(self):  # a copy can go stale just as well
-                fields["_visits"] = visits
-        return fields
-
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        self.__dict__.update(
-            {k: v for k, v in fields.items() if k not in ("_snapshot", "_visits", "_history")}
-        )
-        if "_snapshot" in fields:
-            version, header, arrays = fields["_snapshot"]
-            _file.check_version(version, "This pickle")
-            self._restore(header, arrays)
-            resume_visits(self, fields)
+ROW_ARRAYS = ("X", "ids", "weights")
 
 
 class StoredClustering(Stored):
-    """The header and arrays of a clustering's `Contents`."""
+    """The parameters, the remaining rows, and the summary of their fit."""
 
-    _size_parameter: str
+    _size_parameter = "n_clusters"
+
+    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
+        """Every constructor argument but `random_state`, checked, as a plain scalar or a new array."""
+        raise NotImplementedError
+
+    def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
+        """Fit to the remaining rows. `params` are frozen, with the resolved seed as "random_state"."""
+        raise NotImplementedError
+
+    def _migrated(self, params: dict[str, Any], summary: Summary) -> Summary:
+        """The result in a file of version 1 or 2, as today's files have it."""
+        return summary
+
+    @exclusive
+    def _result(self) -> tuple[dict[str, Any], Arrays]:
+        """The snapshot without its rows."""
+        state, names = self._current(), getattr(self, "feature_names_in_", None)
+        given = {name: value for name, value in state.params.items() if isinstance(value, np.ndarray)}
+        header = {
+            "estimator": self._format_name,
+            "params": {name: value for name, value in state.params.items() if name not in given},
+            "feature_names": None if names is None else names.tolist(),
+            "ids": state.source._asdict(),
+        }
+        return header, prefixed("fit.", state.fit.summary()) | prefixed("param.", given)
+
+    @exclusive
+    def _snapshot(self) -> tuple[dict[str, Any], Arrays]:
+        (header, arrays), (X, ids, weights) = self._result(), self._current().rows.remaining()
+        # Weights that are all 1 would only show that a weighted row was once there.
+        weighted = {} if weights is None or (weights == 1).all() else {"weights": weights}
+        return header, {"X": X, "ids": ids} | weighted | arrays
 
     @classmethod
-    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays, refit: bool = False) -> Self:
         X = arrays["X"]
         if X.dtype.kind != "f" or X.ndim != 2 or not X.size:
             raise ValueError("its rows are not a table of floats")
+        check_values(X)
         if "weights" in arrays:
             Spec(np.float64, (len(X),)).check("weights", arrays["weights"])
-        contents = _contents_of(header, arrays)
-        params, _, _, _, summary, names, ambiguity = contents
-        if any(name not in _ROW_ARRAYS and not name.startswith(("fit.", "param.")) for name in arrays):
-            raise ValueError("it holds an unknown array")
-        if names is not None and (names.shape != X.shape[1:] or set(map(type, names)) != {str}):
-            raise ValueError("its column names do not match its rows")
-        if not isinstance(ambiguity, str):
-            raise ValueError("its ambiguous_ids is not text")
-        model, params = cls._params_from_file(params, X)
-        contents = contents._replace(params=params)
-        check_summary(summary, model._summary_specs(contents))
-        model._adopt(contents)  # which checks the rows' values as it copies them
-        return model
+        return cls._from_result(header, arrays, X, _rows_of(arrays), refit)
 
     @classmethod
-    def _params_from_file(cls, params: dict[str, Any], X: np.ndarray) -> tuple[Self, dict[str, Any]]:
-        """An unfitted model with these parameters, and the parameters as `fit` would freeze them."""
-        check_integer(cls._size_parameter, params[cls._size_parameter], 1, min(len(X), UNLABELLED))
-        seed = check_integer("random_state", params["random_state"], 0, 2**63 - 1)
-        model = cls(**params)
-        checked = model._checked_params(X) | {"random_state": seed}
-        if checked.keys() != params.keys():
-            raise ValueError(f"its parameters must be {', '.join(sorted(checked))}")
-        return model, checked
+    def _from_result(
+        cls, header: dict[str, Any], arrays: Arrays, like: np.ndarray, rows: Callable[[], Rows], refit: bool
+    ) -> Self:
+        """A model from an untrusted `_result`, for sound rows that have the shape and type of `like`."""
+        if any(name not in ROW_ARRAYS and not name.startswith(("fit.", "param.")) for name in arrays):
+            raise ValueError("it holds an unknown array")
+        names = header["feature_names"]
+        if names is not None and (type(names) is not list or list(map(type, names)) != [str] * like.shape[1]):
+            raise ValueError("its column names do not match its rows")
+        given = header["params"] | _copies("param.", arrays)
+        check_integer(cls._size_parameter, given[cls._size_parameter], 1, min(len(like), UNLABELLED))
+        seed = check_integer("random_state", given["random_state"], 0, 2**63 - 1)
+        model = cls(**given)
+        params = model._checked_params(like) | {"random_state": seed}
+        if params.keys() != given.keys():
+            raise ValueError(f"its parameters must be {', '.join(sorted(params))}")
+        if not refit:
+            check_summary(unprefixed("fit.", arrays), summary_specs(cls._format_name, params, like))
+        model._adopt(header, arrays, params, rows, like.shape[1])
+        if refit:
+            model._state.fit = model._train(model._state.rows, params)
+        return model
 
-    def _summary_specs(self, contents: Contents) -> dict[str, Spec]:
-        """What each array of the result must be like."""
-        return summary_specs(self._format_name, contents.params, contents.X)
+    def _unpickle(self, *parts: Any) -> None:
+        header, arrays = parts
+        params = header["params"] | _copies("param.", arrays)
+        self._adopt(header, arrays, params, _rows_of(arrays), arrays["X"].shape[1])
 
-    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def _contents(self) -> Contents:
-        raise NotImplementedError
-
-    def _adopt(self, contents: Contents) -> None:
-        raise NotImplementedError
-
-    def _snapshot(self) -> tuple[dict[str, Any], Arrays]:
-        params, X, ids, weights, summary, names, ambiguity = self._contents()
-        arrays = {"X": X, "ids": ids} | ({} if weights is None else {"weights": weights})
-        arrays |= {f"fit.{name}": array for name, array in summary.items()}
-        arrays |= {f"param.{name}": v for name, v in params.items() if isinstance(v, np.ndarray)}
-        header = {
-            "estimator": self._format_name,
-            "params": {name: v for name, v in params.items() if not isinstance(v, np.ndarray)},
-            "feature_names": None if names is None else names.tolist(),
-            "ambiguous_ids": ambiguity,
-        }
-        return header, arrays
-
-    def _restore(self, header: dict[str, Any], arrays: Arrays) -> None:
-        self._adopt(_contents_of(header, arrays))
+    def _adopt(
+        self, header: dict[str, Any], arrays: Arrays, params: dict, rows: Callable[[], Rows], n_features: int
+    ) -> None:
+        summary = _copies("fit.", arrays)
+        if "ids" in header:
+            source = IdSource.stored(**header["ids"])
+        elif isinstance(header["ambiguous_ids"], str):
+            source, summary = IdSource.stored(not header["ambiguous_ids"]), self._migrated(params, summary)
+        else:
+            raise ValueError("its ambiguous_ids is not text")
+        self._state, self.n_features_in_ = State(params, rows, Fit(summary), source), n_features
+        if header["feature_names"] is not None:
+            self.feature_names_in_ = np.array(header["feature_names"], dtype=object)
 
 
-def _contents_of(header: dict[str, Any], arrays: Arrays) -> Contents:
-    def copies(prefix: str) -> Arrays:  # a view would keep the whole file in memory, rows and all
-        return {name: np.array(array) for name, array in unprefixed(prefix, arrays).items()}
+def _copies(prefix: str, arrays: Arrays) -> Arrays:
+    """A view would keep the whole file in memory, rows and all."""
+    return {name: np.array(array) for name, array in unprefixed(prefix, arrays).items()}
 
-    X, names = arrays["X"], header["feature_names"]
-    weights = as_weights(arrays["weights"], len(X)) if "weights" in arrays else None
-    names = None if names is None else np.array(names, dtype=object)
-    params, ids = header["params"] | copies("param."), as_ids(arrays["ids"], len(X))
-    return Contents(params, X, ids, weights, copies("fit."), names, header["ambiguous_ids"])
+
+def _rows_of(arrays: Arrays) -> Callable[[], Rows]:
+    """A model that only predicts never needs its own copy of the rows."""
+    X = arrays["X"]
+    return partial(Rows, X, as_ids(arrays["ids"], len(X)), as_weights(arrays.get("weights"), len(X)))

@@ -1,165 +1,152 @@
-"""Fitted steps with the rows that they were fitted to. This kind suits any steps, and refits on a request."""
+"""A pipeline's fit: all its steps, fitted to its raw rows. This kind suits any steps, and refits them."""
 
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
-from threadpoolctl import ThreadpoolController
 
-from .._model._state import Fit
+from .._model._naming import IdSource
+from .._model._state import Fit, Outcome
 from ..cluster._base import Deletable
-from ._recipe import Recipe, encoded_columns, has_code, is_active
-from ._store import NO_ROWS, Store
+from ._quiet import one_thread, quiet
+from ._raw_rows import RawRows
+from ._reading import Reading
+from ._recipe import Recipe, is_active
 from ._table import Table
 
-_BLOCK = 4096  # rows
-_thread_pools = cache(ThreadpoolController)
 
-
-def _one_thread() -> Any:
-    """scikit-learn's k-means, which any step may run, adds up its threads' sums as they happen to finish."""
-    return _thread_pools().limit(limits=1, user_api="openmp")
-
-
-class Request(NamedTuple):
-    """The rows to remove, which are all those of `ids`, and the rows to add."""
-
-    gone: np.ndarray
-    ids: list
-    new: Table | None = None
-
-
-class Plan(NamedTuple):
-    """A request, worked out but not yet applied.
-
-    If it `replays`, `chain` has the old last step, which is still to be asked, with `added` as its new rows.
-    If `chain` shares the old store, that is still to be changed, and has the new rows `staged`.
-    """
-
-    chain: "Chain"
-    replays: bool
-    added: Any = None
-    staged: np.ndarray = NO_ROWS
-
-
-class Chain:
+class Chain(Fit):
     """`steps` are fitted copies of the recipe's, which no caller ever sees."""
 
-    def __init__(self, recipe: Recipe, store: Store) -> None:
-        self.recipe, self.store = recipe, store
+    def __init__(self, recipe: Recipe, raw: RawRows, reading: Reading) -> None:
+        self.recipe, self.raw, self.reading = recipe, raw, reading
         self.transformers: list = []  # with "passthrough" where the recipe has it
         self.last: Any = None
-        self.labels: np.ndarray | None = None  # of a last step that is not ours
+        self.foreign_labels: np.ndarray | None = None  # of a last step that is not ours
+        self._last_is_ahead = False  # whether it may have carried out a request that is still under way
+        self._output: Any = None
 
     @property
     def steps(self) -> list:
         return [*self.transformers, self.last]
 
-    def shaped(self, table: Table) -> Table:
-        """The table with the dtypes that the steps are to see."""
-        if table.form == "sparse" or has_code(self.recipe.steps[:-1]):
-            return table
-        names = table.names if table.form == "frame" else list(range(table.values.shape[1]))
-        whole = encoded_columns(self.recipe.steps[:-1], names or []) - table.others.keys()
-        return table._replace(dtypes=dict.fromkeys(whole, np.dtype(np.int64)))
+    @property
+    def old_numbers(self) -> bool:  # type: ignore[override]
+        return isinstance(self.last, Deletable) and self.last._current().fit.old_numbers
 
-    def input(self, table: Table) -> Any:
-        """A copy of the table for the first step."""
-        return self.recipe.reading.of(self.shaped(table).presented())
+    def labels(self) -> np.ndarray:
+        return self.last.labels_ if self.foreign_labels is None else self.foreign_labels.copy()
 
-    def _arguments(self, step: str, rows: np.ndarray) -> tuple[Any, dict[str, Any]]:
+    def _arguments(self, step: str) -> tuple[Any, dict[str, Any]]:
         """y and the step's fit parameters. They are copies, since a step may keep or change them."""
-        given = self.recipe.params | {name: extra[rows] for name, extra in self.store.table.extras.items()}
-        prefix = f"{step}__"
+        rows, prefix = self.raw.members(), f"{step}__"
+        given = self.recipe.params | {name: extra[rows] for name, extra in self.raw.per_row.items()}
         return given.get("y"), {k.removeprefix(prefix): v for k, v in given.items() if k.startswith(prefix)}
 
-    def fit_transformers(self) -> Any:
-        """Fit all steps but the last, and return what they make of the rows."""
-        X, self.transformers = self.input(self.store.table), []
-        with _one_thread(), config_context(transform_output="default"):  # the recipe holds the first fit's
+    def fit_transformers(self) -> bool:
+        """Fit all steps but the last. False if this kind of chain turns out not to suit the rows."""
+        X, self.transformers = self.reading.input(self.raw.compact_view()), []
+        with one_thread(), config_context(transform_output="default"):  # the recipe holds the first fit's
             for name, template in self.recipe.steps[:-1]:
                 step: Any = clone(template, safe=False)
                 if is_active(step):
-                    y, params = self._arguments(name, self.store.members())
+                    y, params = self._arguments(name)
                     if hasattr(step, "fit_transform"):
                         X = step.fit_transform(X, y, **params)
                     else:
                         X = step.fit(X, y, **params).transform(X)
                 self.transformers.append(step)
+        self._output = X
+        return True
+
+    def output(self) -> Any:
+        """What the transformers made of the rows, for one caller after `fit_transformers`."""
+        X, self._output = self._output, None
         return X
 
-    def fit(self) -> "Chain":
-        self.fit_last(self.fit_transformers())
+    def transform(self, table: Table) -> Any:
+        """What the transformers make of other rows."""
+        X = self.reading.input(table)
+        with config_context(transform_output="default"):
+            for step in filter(is_active, self.transformers):
+                X = step.transform(X)
+        return X
+
+    def people(self) -> tuple[np.ndarray, np.ndarray, Any]:
+        """The ids, their codes and the weights that a last step of ours is to have."""
+        rows, weights = self.raw.members(), self.raw.per_row.get(self.recipe.last_weights)
+        return self.raw.ids[rows], self.raw.codes[rows], None if weights is None else weights[rows]
+
+    def fit_last(self) -> Self:
+        """Fit the last step to the `output`, which is freed as soon as the step has its own copy."""
+        (name, template), output = self.recipe.steps[-1], self.output
+        step: Any = clone(template, safe=False)
+        y, params = self._arguments(name)
+        if isinstance(step, Deletable):
+            if unknown := params.keys() - {"sample_weight"}:
+                raise TypeError(f"The step {name!r} takes no fit parameter {min(unknown)!r}.")
+            ids, codes, weights = self.people()
+            step._fit(output(), ids, IdSource(self.recipe.source.given), weights, codes)
+        elif not is_active(step):
+            output()
+        elif hasattr(step, "fit_predict"):
+            with one_thread():
+                self.foreign_labels = np.array(step.fit_predict(output(), y, **params))
+        else:
+            with one_thread():
+                step.fit(output(), y, **params)
+        self.last = step
         return self
 
-    def fit_last(self, X: Any, rows: np.ndarray | None = None) -> None:
-        """Fit the last step to X, which the transformers made of these rows of the store, or of all."""
-        rows = self.store.members() if rows is None else rows
-        name, template = self.recipe.steps[-1]
-        step: Any = clone(template, safe=False)
-        y, params = self._arguments(name, rows)
-        if isinstance(step, Deletable):
-            step.fit(X, ids=self.store.table.ids[rows] if self.recipe.has_ids else None, **params)
-        elif is_active(step):
-            with _one_thread():
-                if hasattr(step, "fit_predict"):
-                    self.labels = np.array(step.fit_predict(X, y, **params))
-                else:
-                    step.fit(X, y, **params)
-        self.last = step
+    def _copy(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
-    def settle(self) -> bool:
-        """Work out whatever was put off, and say whether there was any."""
-        return False
+    def fallback(self) -> Callable[[], Fit]:
+        self._last_is_ahead = False
+        before = self._copy()
+        return lambda: before._fitted_anew() if self._last_is_ahead else before
 
-    def plan_in_place(self, request: Request) -> Plan | None:
-        """A plan that copies no table, if there is one."""
-        return None
+    def _fitted_anew(self) -> "Chain":
+        chain = type(self)(self.recipe, self.raw, self.reading)
+        with quiet():
+            chain.fit_transformers()
+            return chain.fit_last()
 
-    def staying(self, request: Request) -> np.ndarray:
-        """The places, among the present rows, of those that a request leaves."""
-        members = self.store.members()
-        return np.delete(np.arange(len(members)), members.searchsorted(request.gone))
-
-    def plan_after(self, old: "Chain", request: Request) -> Plan:
-        """Fit to the rows that a request leaves. The old last step is kept if its other rows stand."""
-        X, kept = self.fit_transformers(), old.staying(request)
-        if len(kept) and old.holds(X, kept):
-            self.last, added = old.last, np.arange(len(kept), self.store.size)
-            return Plan(self, replays=True, added=_safe_indexing(X, added) if len(added) else None)
-        if isinstance(old.last, Deletable):  # to spare memory, it keeps just its result, as after loading
-            with old.last._state.lock:
-                state = old.last._current()
-                state.fit = Fit(state.fit.summary())
-        self.fit_last(X)
-        return Plan(self, replays=False)
-
-    def commit(self, gone: np.ndarray, staged: np.ndarray) -> None:
-        self.store.commit(gone, staged)
-
-    def holds(self, X: Any, rows: np.ndarray) -> bool:
-        """Whether the last step is ours, and these rows of its own have the bits of the first rows of X."""
-        if not isinstance(self.last, Deletable):
-            return False
+    def _ask_last(self, gone: np.ndarray, X: Any, ids: np.ndarray | None, weights: Any) -> Outcome:
+        """Have the last step drop the raw rows `gone` and take in X. Its other rows stay as they are."""
+        last = self.last
+        batch = None if X is None else last._batch(last._current(), X, ids, {"sample_weight": weights})
+        self._last_is_ahead = True
         try:
-            matrix = self.last._matrix(X)[: len(rows)]
-        except (ValueError, TypeError):  # other columns, or input that a fit will refuse in its own words
-            return False
-        held = self.last._current().rows
-        values, places, bits = held.data.X, held.members()[rows], f"i{matrix.itemsize}"
-        blocks = (slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK))
-        return matrix.dtype == values.dtype and all(
-            np.array_equal(values[places[block], : matrix.shape[1]].view(bits), matrix[block].view(bits))
-            for block in blocks
-        )
+            outcome = last._follow(self.raw.ids[gone].tolist(), batch)
+        except Exception:
+            self._last_is_ahead = False  # it has undone its part
+            raise
+        return "reseeded" if outcome == "refit" else outcome
 
-    def ask_last(self, request: Request, added: Any) -> Any:
-        """Make the request to the last step, whose rows it changes in no other way. Returns the outcome."""
-        if request.new is None:
-            return self.last.delete(request.ids).outcome
-        weights = request.new.extras.get(self.recipe.last_weights)
-        ask = self.last.update if request.ids else self.last.insert
-        return ask(added, ids=request.new.ids, sample_weight=weights).outcome
+    def members_before(self, gone: np.ndarray, n_added: int) -> np.ndarray:
+        """The slots that the rows had before the request that is under way."""
+        alive = self.raw.alive[: self.raw.n_slots - n_added].copy()
+        alive[gone] = True
+        return np.flatnonzero(alive)
+
+    def succeed(self, old: "Chain", gone: np.ndarray, batch: Table | None) -> Self:
+        """Finish this chain for the rows that a request leaves. The old last step stays if its rows do."""
+        before = old.members_before(gone, 0 if batch is None else len(batch.ids))
+        kept, self._output = np.flatnonzero(old.raw.alive[before]), self.output()
+        if isinstance(old.last, Deletable) and len(kept) and old.last._holds(self._output, kept):
+            X, self.last = self.output(), old.last
+            if batch is None:
+                self.outcome = old._ask_last(gone, None, None, None)
+            else:
+                X = _safe_indexing(X, np.arange(len(kept), self.raw.n_alive))
+                self.outcome = old._ask_last(gone, X, batch.ids, batch.extras.get(self.recipe.last_weights))
+            return self
+        if isinstance(old.last, Deletable):
+            old.last._current().shelve(None)
+        return self.fit_last()

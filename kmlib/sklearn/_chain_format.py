@@ -1,20 +1,26 @@
 """A chain as a file or a pickle. A file holds no fitted transformer: loading fits them to the raw rows."""
 
-import warnings
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from .._model._inputs import as_weights
+from .._model._naming import IdSource
+from .._model._rows import Rows
+from .._model._stored import kind_of, prefixed, unprefixed
+from .._storage._file import Arrays
 from ..cluster import KMeans
 from ..cluster._base import Deletable
-from ..cluster._stored import Arrays, prefixed, restore, unprefixed
 from ._chain import Chain
-from ._recipe import Recipe
-from ._stable_chain import StableChain, chain_for
+from ._quiet import quiet
+from ._raw_rows import RawRows
+from ._reading import Reading
+from ._recipe import Recipe, unused_columns
+from ._stable_chain import StableChain, chain_for, has_stable_steps
 from ._step_format import class_name, decode, encode, output_of, set_output
-from ._store import Store
 from ._table import Table
 from ._table_format import decode_table, encode_table
 
@@ -22,11 +28,12 @@ _INSTEAD = "Pickle the pipeline instead; a pickle forgets just as well, but runs
 
 
 def _encode_last(last: Deletable) -> tuple[dict[str, Any], Arrays]:
-    """Its parameters and its result. Its rows follow from the raw ones."""
+    """Its parameters and its result. Its rows and their ids follow from the raw ones."""
     class_name(type(last))  # refuses a subclass
-    header, arrays = last._snapshot()
+    header, arrays = last._result()
     encode(list(header["params"].values()))
-    return header, {name: array for name, array in arrays.items() if name not in ("X", "ids", "weights")}
+    del header["ids"]
+    return header, arrays
 
 
 def encode_chain(chain: Chain) -> tuple[dict[str, Any], Arrays]:
@@ -42,84 +49,97 @@ def encode_chain(chain: Chain) -> tuple[dict[str, Any], Arrays]:
     try:
         if recipe.params:
             raise ValueError(f"it was fitted with {min(recipe.params)}")
-        table, rows = encode_table(chain.store.remaining())
-        ids = {"given": recipe.has_ids, "column": encode(recipe.id_column)}
+        table, rows = encode_table(chain.raw.remaining())
+        ids = recipe.source._asdict() | {"column": encode(recipe.source.column)}
     except ValueError as error:
         raise ValueError(f"Cannot save this pipeline: {error}. {_INSTEAD}") from None
     header = {"steps": steps, "last": last, "last_output": output_of(chain.last), "table": table, "ids": ids}
     return header, rows | prefixed("last.", arrays)
 
 
-def decode_chain(header: dict[str, Any], arrays: Arrays) -> Chain:
+def decode_chain(header: dict[str, Any], arrays: Arrays, refit: bool) -> Chain:
     """The chain of an untrusted file."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _decoded(header, arrays)
+        with quiet():
+            return _decoded(header, arrays, refit)
     except Exception as error:  # steps raise all kinds, and may quote a row
         failure = type(error).__name__
     raise ValueError(f"its steps, rows and result do not fit together ({failure})")
 
 
-def _decoded(header: dict[str, Any], arrays: Arrays) -> Chain:
+def _decoded(header: dict[str, Any], arrays: Arrays, refit: bool) -> Chain:
     steps = [(name, decode(entry)) for name, entry in header["steps"]]
     if header["last"] is not None:
         steps[-1] = (steps[-1][0], KMeans())  # any of ours, until its rows are made
+    elif isinstance(steps[-1][1], Deletable):
+        raise ValueError("a last step without its result")
     Pipeline(steps)._validate_steps()
-    has_ids, column = header["ids"]["given"], decode(header["ids"]["column"])
-    hash(column)
-    if type(has_ids) is not bool or (header["last"] is None and isinstance(steps[-1][1], Deletable)):
-        raise ValueError("malformed")
+    source = IdSource.stored(**header["ids"] | {"column": decode(header["ids"]["column"])})
     table = decode_table(header["table"], arrays)
     if not {name.partition("__")[0] for name in table.extras} <= dict(steps).keys():
         raise ValueError("weights for no step")
-    chain = chain_for(Recipe(steps, {}, has_ids, column), table)
-    X = chain.fit_transformers()
+    table = table._replace(values=table.values.copy())  # the file's memory holds every id
+    chain = chain_for(Recipe(steps, {}, source), _raw_rows(steps, table))
     if header["last"] is None:
-        chain.fit_last(X)
-    else:
-        chain.last = _restored(header["last"], unprefixed("last.", arrays), X, chain)
-        set_output(chain.last, header["last_output"])
-        steps[-1] = (steps[-1][0], clone(chain.last))
-    del X
-    chain.store.table = table._replace(values=table.values.copy())  # the file's memory holds every id
+        return chain.fit_last()
+    chain.last = _restored(header["last"], unprefixed("last.", arrays), chain, refit)
+    set_output(chain.last, header["last_output"])
+    steps[-1] = (steps[-1][0], clone(chain.last))
     return chain
 
 
-def _restored(header: dict[str, Any], arrays: Arrays, X: Any, chain: Chain) -> Deletable:
-    if X.shape[1:] != arrays["fit.centres"].shape[1:]:  # before a wide sparse X is made dense
+def _raw_rows(steps: list, table: Table) -> RawRows:
+    return RawRows(table, unused_columns(steps, table.column_names))
+
+
+def _restored(header: dict[str, Any], arrays: Arrays, chain: Chain, refit: bool) -> Deletable:
+    kind, reader, members = kind_of(header), KMeans(), chain.raw.members()
+    put_off = isinstance(chain, StableChain) and chain.is_sound()
+    X = chain.transform(chain.raw.table.take(members[:1])) if put_off else chain.output()
+    if not issubclass(kind, Deletable) or (not refit and X.shape[1:] != arrays["fit.centres"].shape[1:]):
+        raise ValueError("another last step")  # before a wide sparse X is made dense
+    matrix = reader._matrix(X.toarray() if sparse.issparse(X) else X, reset=True)
+    if isinstance(chain, StableChain) and put_off:
+        like, make_rows = np.broadcast_to(matrix, (len(members), matrix.shape[1])), chain.last_rows(members)
+    else:
+        ids, codes, weights = chain.people()
+        rows = Rows(matrix, ids, as_weights(weights, len(ids)), codes)
+        like, make_rows = matrix, lambda: rows
+    names = getattr(reader, "feature_names_in_", None)
+    if not refit and header["feature_names"] != (None if names is None else names.tolist()):
         raise ValueError("other columns")
-    reader, table = KMeans(), chain.store.table
-    matrix = reader._matrix(X.toarray() if hasattr(X, "toarray") else X, reset=True)
-    arrays = arrays | {"X": matrix, "ids": table.ids}
-    if chain.recipe.last_weights in table.extras:
-        arrays["weights"] = table.extras[chain.recipe.last_weights]
-    last = restore(header, arrays)
-    names = [list(getattr(model, "feature_names_in_", ())) for model in (last, reader)]
-    if not isinstance(last, Deletable) or names[0] != names[1]:
-        raise ValueError("another last step")
-    return last
+    header = header | {"feature_names": None if names is None else names.tolist()}
+    if "ambiguous_ids" not in header:
+        header["ids"] = IdSource(chain.recipe.source.given)._asdict()
+    return kind._from_result(header, arrays, like, make_rows, refit)
 
 
 def pickled_chain(chain: Chain) -> dict[str, Any]:
     """Plain containers and public classes, none of which a later request changes."""
-    last = chain.last
+    last, (steps, params, source) = chain.last, chain.recipe
     return {
-        "recipe": chain.recipe._asdict(),
-        "table": chain.store.remaining()._asdict(),
+        "recipe": {"steps": steps, "params": params, "source": source._asdict()},
+        "table": chain.raw.remaining()._asdict(),
         "transformers": None if isinstance(chain, StableChain) else chain.transformers,
         "last": (type(last), last.__getstate__()) if isinstance(last, Deletable) else (None, last),
-        "labels": chain.labels,
+        "labels": chain.foreign_labels,
     }
 
 
 def unpickled_chain(fields: dict[str, Any]) -> Chain:
-    recipe, table = Recipe(**fields["recipe"]), Table(**fields["table"])
+    stored, table = fields["recipe"], Table(**fields["table"])
+    source = stored.get("source") or {"given": stored["has_ids"], "column": stored["id_column"]}
+    recipe = Recipe(stored["steps"], stored["params"], IdSource.stored(**source))
+    if table.form != "sparse":  # a request writes into these, and joblib may have mapped them from a file
+        table = table._replace(
+            values=np.array(table.values), extras={k: np.array(v) for k, v in table.extras.items()}
+        )
+    raw = _raw_rows(recipe.steps, table)
     if fields["transformers"] is None:
-        chain = chain_for(recipe, table._replace(values=np.array(table.values), ids=np.array(table.ids)))
-        chain.fit_transformers()
+        chain = chain_for(recipe, raw)
     else:
-        chain = Chain(recipe, Store(table))
-        chain.transformers, chain.labels = fields["transformers"], fields["labels"]
+        chain = Chain(recipe, raw, Reading.of_fit(recipe, table, raw.unused, has_stable_steps(recipe)))
+        chain.transformers, chain.foreign_labels = fields["transformers"], fields["labels"]
     kind, last = fields["last"]
     chain.last = last if kind is None else object.__new__(kind)
     if kind is not None:

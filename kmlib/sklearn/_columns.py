@@ -85,3 +85,20 @@ def with_used_categories(dtype: Any, held: Any, other: Any = None) -> Any:
         order = other.categories.tolist()
     order = [value for value in order if value in used] + sorted(used.difference(order), key=str)
     return pd.CategoricalDtype(order, dtype.ordered)
+
+
+def with_categories(dtype: Any, held: Any) -> Any:
+    """A categorical dtype whose codes stay, with any new values among `held` at its end."""
+    if not isinstance(dtype, pd.CategoricalDtype):
+        return dtype
+    known = dtype.categories.tolist()
+    return pd.CategoricalDtype(
+        known + sorted(set(as_series(held).dropna()) - set(known), key=str), dtype.ordered
+    )
+
+
+def in_kind(numbers: np.ndarray, like: Any) -> Any:
+    """A column of numbers or gaps, as it would be held among the other values of `like`."""
+    if like.dtype == object:
+        return np.fromiter(map(_plain, numbers.tolist()), object, len(numbers))
+    return pd.array([pd.NaT] * len(numbers), like.dtype) if np.isnan(numbers).all() else numbers

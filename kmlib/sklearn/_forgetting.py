@@ -1,27 +1,24 @@
-"""What can be asked of a pipeline that holds its rows."""
+"""A pipeline's side of a request, and of `verify`."""
 
-import warnings
-from typing import Any, Literal
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 
-from .._model._ids import requested, unknown_ids
-from .._model._inputs import shown
-from .._model._requests import DeletionResult, UpdateResult
-from .._model._state import exclusive
+from .._model._leaks import refuse_a_start, starts_of
+from .._model._requests import Requests
+from .._model._state import State, exclusive
 from ..cluster._base import Deletable
-from ._arguments import HOW_TO_GIVE_IDS, by_step, ids_for_request, split_params
-from ._chain import Chain, Request
-from ._holding import Holding
-from ._mirrors import Mirror, leaves
-from ._recipe import has_code, is_active
-from ._stable_chain import StableChain, chain_for, has_stable_steps
-from ._store import NO_ROWS
-from ._table import as_rows, read_table
+from ._arguments import by_step, split_params
+from ._chain import Chain
+from ._quiet import one_thread, quiet
+from ._raw_rows import RawRows
+from ._recipe import Recipe, has_code
+from ._stable_chain import StableChain, chain_for
+from ._table import Table
 
 
 def _same(ours: Any, theirs: Any) -> bool:
@@ -35,180 +32,94 @@ def _same(ours: Any, theirs: Any) -> bool:
     return ours.shape == theirs.shape and ours.tobytes() == theirs.tobytes()
 
 
-def _output(steps: list, X: Any) -> Any:
-    for step in steps:
-        X = step.transform(X) if is_active(step) and hasattr(step, "transform") else X
-    return X
+def _successor(old: Chain, gone: np.ndarray, batch: Table | None, raw: RawRows, recipe: Recipe) -> Chain:
+    with quiet():
+        return chain_for(recipe, raw).succeed(old, gone, batch)
 
 
-class Forgetting:
-    """Checks each request in full, and only then hands it to the `Holding`."""
+def _answers(chain: Chain, table: Table) -> Any:
+    """What the steps make of the rows, as far as they can transform them."""
+    X = chain.transform(table)
+    return (
+        X
+        if isinstance(chain.last, Deletable) or not hasattr(chain.last, "transform")
+        else chain.last.transform(X)
+    )
 
-    steps: list
-    _state: Holding
 
-    def _current(self) -> Holding:
-        state = vars(self).get("_state")
-        if state is None:
-            raise NotFittedError(
-                "This Pipeline holds no rows. Fit it as a whole; unless it ends in a clusterer, pass ids=..."
-            )
-        if state.repair is not None:
-            state.settle()
-        return state
+class Forgetting(Requests):
+    """The state's parameters are a `Recipe`, its rows are `RawRows`, and its fit is a `Chain`."""
 
-    def _has_fitted_steps(self) -> bool:
-        """False once a step has been replaced. One that was fitted from outside is taken back."""
-        state = self._current()
-        if not state.is_mirrored_by(self.steps):
-            return False
-        if not all(map(Mirror.is_true, state.mirrors)):
-            self._take_back(state)
-        return True
+    _unfitted = "holds no rows. Fit it as a whole; unless it ends in a clusterer, pass ids=.."
 
-    def _take_back(self, state: Holding) -> None:
-        """Whoever fitted a step keeps that object, and the pipeline shows its own fit in a new one."""
-        chain, steps = state.chain, list(self.steps)
-        sample = chain.input(chain.store.table.take(chain.store.members()[:100]))
-        changed = {id(mirror.shown) for mirror in state.mirrors if not mirror.is_true()}
-        places = [i for i, (_, step) in enumerate(steps) if changed & set(map(id, leaves([step])))]
-        try:  # a second fit to the same rows is common, and deserves no warning
-            outputs = [_output(some, sample.copy()) for some in ([s for _, s in steps], chain.steps)]
-            harmless = np.allclose(*(o.toarray() if sparse.issparse(o) else o for o in outputs))
-        except Exception:
-            harmless = False
-        for i in places:
-            steps[i] = (steps[i][0], clone(steps[i][1], safe=False))
-        state.mirror(steps)
-        self.steps = steps
-        if not harmless:
-            warnings.warn(
-                f"The steps {[steps[i][0] for i in places]} were fitted apart from this Pipeline, which goes "
-                "on with its own fit of them. To change it, fit the whole pipeline again.",
-                stacklevel=5,
-            )
-
-    def _chain(self, named: bool = False) -> Chain:
-        """The fitted steps, for a caller who holds the lock. `named` demands that the rows have ids."""
-        if not self._has_fitted_steps():
-            raise NotFittedError("A step of this Pipeline has been replaced since its fit; fit it again.")
-        chain = self._state.chain
-        if named and not chain.recipe.has_ids:
-            raise ValueError(
-                f"Cannot tell which rows are meant: the pipeline was fitted without ids. {HOW_TO_GIVE_IDS}"
-            )
+    def _chain(self) -> Chain:
+        chain = self._usable().fit
+        assert isinstance(chain, Chain)
         return chain
 
-    def _find(self, chain: Chain, ids: Any) -> tuple[np.ndarray, list, list]:
-        return chain.store.find(requested(ids, chain.store.table.ids.dtype == object))
+    def _per_row(self, state: State, y: Any, params: dict[str, Any]) -> dict[str, Any]:
+        targets = {"y": y} if y is not None and has_code(state.params.steps) else {}
+        return (by_step(self, params) if params else {}) | targets
 
-    @exclusive
-    def delete(self, ids: Any, missing: Literal["raise", "ignore"] = "raise") -> DeletionResult:
-        """Forget every row with one of these ids, leaving the pipeline that a fit without them would give.
+    def _batch(self, state: State, X: Any, ids: np.ndarray, per_row: dict[str, Any]) -> Table:
+        extras, constants = split_params(per_row, len(ids))
+        if constants:
+            raise ValueError(f"{min(constants)} must hold one value for each new row.")
+        return state.fit.reading.new_rows(X, ids, extras)  # type: ignore[attr-defined]
 
-        The request is all or nothing. An unknown id raises `KeyError`, unless `missing="ignore"`.
-        """
-        if missing not in ("raise", "ignore"):
-            raise ValueError(f"missing must be 'raise' or 'ignore', but is {shown(missing)}.")
-        chain = self._chain(named=True)
-        gone, known, unknown = self._find(chain, ids)
-        if unknown and missing == "raise":
-            raise unknown_ids(tuple(unknown), " Nothing was deleted.")
-        if len(gone) == chain.store.n_alive:
+    def _check_remainder(self, state: State, gone: np.ndarray, batch: Table | None) -> None:
+        if batch is None and len(gone) == state.rows.n_alive:
             raise ValueError("That leaves no rows. Nothing was deleted.")
-        outcome: Any = self._state.change(Request(gone, known)) if known else "unchanged"
-        return DeletionResult(len(gone), tuple(unknown), outcome)
 
-    def insert(self, X: Any, y: Any = None, *, ids: Any = None, **params: Any) -> UpdateResult:
-        """Add rows, for new ids or known ones, leaving the pipeline that a fit with them last would give.
+    def _check_traces(self, state: State, gone: np.ndarray, batch: Table | None) -> None:
+        """Scaled columns may sum to zero here, since every request fits the scaler again."""
+        if not state.findings:
+            state.findings["starts"] = starts_of(getattr(state.params.steps[-1][1], "__dict__", {}))
+        if state.findings["starts"] and len(gone):
+            chain, raw = self._chain(), state.rows
 
-        Columns are matched by name. `ids` default to the column or index that `fit` took them from.
-        `params` are those of `fit` that have a value for each row. The request is all or nothing.
-        """
-        return self._add(X, y, ids, params, replace=False)
+            def seen(table: Table) -> np.ndarray:
+                X = chain.transform(table.conformed(raw.table))
+                return X.toarray() if sparse.issparse(X) else np.asarray(X, np.float64)
 
-    def update(self, X: Any, y: Any = None, *, ids: Any = None, **params: Any) -> UpdateResult:
-        """Replace all rows of these ids, in one all-or-nothing request. An unknown id is added.
+            def staying() -> np.ndarray:
+                others = raw.table.take(np.setdiff1d(raw.members(), gone, assume_unique=True))
+                return seen(others if batch is None else others.joined(batch))
 
-        The arguments are those of `insert`, and the new rows go to the end.
-        """
-        return self._add(X, y, ids, params, replace=True)
+            refuse_a_start(state.findings["starts"], seen(raw.table.take(gone)), staying)
 
-    @exclusive
-    def _add(self, X: Any, y: Any, ids: Any, params: dict[str, Any], replace: bool) -> UpdateResult:
-        chain = self._chain(named=True)
-        held, X = chain.store.table, as_rows(X, empty=True)
-        if not X.shape[0] and not np.size(() if isinstance(ids, str) or ids is None else ids):
-            return UpdateResult(0, 0, "unchanged")
-        X, ids = ids_for_request(X, ids, chain.recipe.id_column)
-        if ids.dtype != held.ids.dtype:
-            raise ValueError(f"This pipeline's ids are {'strings' if ids.dtype != object else 'integers'}.")
-        extras: dict[str, np.ndarray] = {}
-        if params or y is not None:
-            targets = {"y": y} if has_code(chain.recipe.steps) else {}
-            extras, constants = split_params(by_step(self, params) | targets, len(ids))
-            if constants:
-                raise ValueError(f"{min(constants)} must hold one value for each new row.")
-        numeric = has_stable_steps(chain.recipe)
-        new = read_table(X, ids, extras, like=held, keep_dtypes=bool(held.dtypes), numeric=numeric)
-        gone, known, _ = self._find(chain, ids) if replace else (NO_ROWS, [], [])
-        return UpdateResult(len(ids), len(gone), self._state.change(Request(gone, known, new)))
+    def _trainer(self, state: State, gone: np.ndarray, batch: Table | None) -> Callable:
+        return partial(_successor, state.fit, gone, batch)  # type: ignore[arg-type]
 
-    @exclusive
-    def rows(self, ids: Any = None) -> pd.DataFrame:
-        """A copy of the raw rows with these ids, or of all rows, in the pipeline's order and indexed by id.
-
-        Any weights or targets follow as further columns. An unknown id raises `KeyError`.
-        """
-        chain = self._chain(named=ids is not None)
-        found, _, unknown = (chain.store.members(), [], []) if ids is None else self._find(chain, ids)
-        if unknown:
-            raise unknown_ids(tuple(unknown))
-        table = chain.store.table.take(found)
-        frame = chain.shaped(table).frame()
-        name = chain.recipe.id_column
-        frame.index = pd.Index(table.ids, name="id" if name is None and chain.recipe.has_ids else name)
-        for key, extra in table.extras.items():
-            column = extra if extra.ndim == 1 else list(extra)
-            frame.insert(frame.shape[1], key, column, allow_duplicates=True)
-        return frame
+    def _frame(self, state: State, slots: np.ndarray) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+        raw, table = state.rows, state.rows.table.take(slots)
+        frame = self._chain().reading.shaped(table).frame()
+        if table.names is not None and raw.unused and raw.is_blank:
+            frame = frame.iloc[:, [j for j in range(frame.shape[1]) if j not in raw.unused]]
+        return frame, table.extras
 
     @exclusive
     def verify(self) -> bool:
         """Fit every step anew to the raw rows, and say whether that gives this pipeline, bit for bit."""
         chain = self._chain()
-        fresh = chain_for(chain.recipe, chain.store.remaining())
-        table, ours = fresh.store.table, isinstance(chain.last, Deletable)
-        with warnings.catch_warnings(action="ignore"):
-            X = fresh.fit_transformers()
+        raw, ours = RawRows(chain.raw.remaining(), chain.raw.unused), isinstance(chain.last, Deletable)
+        with quiet(), one_thread():
+            fresh = chain_for(chain.recipe, raw)
             if not ours:
-                fresh.fit_last(X)
+                fresh.fit_last()
             elif not (
-                np.array_equal(chain.last.ids_, table.ids) and chain.holds(X, np.arange(len(table.ids)))
+                np.array_equal(chain.last.ids_, raw.ids) and chain.last._holds(fresh.output(), raw.members())
             ):
                 return False
-            del X
-            if isinstance(fresh, StableChain):  # every row was compared above, and one shows the scaler
-                table = table.take(np.arange(1))
-            pair = (some.transformers if ours else some.steps for some in (chain, fresh))
-            outputs = [_output(steps, chain.input(table)) for steps in pair]
-        return _same(*outputs) and (chain.last.verify() if ours else _same(chain.labels, fresh.labels))
-
-    @property
-    @exclusive
-    def ids_(self) -> np.ndarray:
-        """The id of each row that the pipeline holds, in the order in which the rows came."""
-        store = self._chain().store
-        return store.table.ids[store.alive]
+            # Every row of a stable chain was compared above, and one more look shows the scaler.
+            table = raw.table.take(np.arange(1)) if isinstance(fresh, StableChain) else raw.table
+            fresh.last = chain.last if ours else fresh.last
+            if not _same(_answers(chain, table), _answers(fresh, table)):
+                return False
+        return chain.last.verify() if ours else _same(chain.foreign_labels, fresh.foreign_labels)
 
     @property
     @exclusive
     def labels_(self) -> np.ndarray:
         """The cluster of each row that the pipeline holds, in the order of `ids_`."""
-        chain = self._chain()
-        return chain.last.labels_ if chain.labels is None else chain.labels.copy()
-
-    @property
-    def id_column_(self) -> Any:
-        """The name of the column or index that gave the ids, or None."""
-        return self._current().chain.recipe.id_column
+        return self._chain().labels()

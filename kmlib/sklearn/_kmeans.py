@@ -3,23 +3,21 @@
 import math
 import os
 import warnings
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from .._model._inputs import as_ids, check_integer, check_real, is_integer, shown
+from .._model._inputs import check_integer, check_real, shown
 from .._model._rows import Rows
-from .._model._state import Fit, State, exclusive
+from .._model._state import Fit, State, Summary, exclusive
 from ..cluster._centroids import Centroids
-from ._restarts import Restarts, as_centres
+from ._restarts import Restarts, as_centres, count_runs
 
 _LARGEST_DENSE_BYTES = 2**30
-_NO_IDS = (  # a file holds this text, so other words would change its bytes
-    "the model was fitted without ids. They can be a column, as in fit(X, ids='customer'), an array, as in "
-    "fit(X, ids=np.arange(len(X))), or a DataFrame's index if it has a name"
-)
+_BLOCK_VALUES = 2**23  # of sparse rows that are made dense to be labelled
 
 
 def _check_choice(name: str, value: Any, choices: tuple[str, ...], otherwise: str = "") -> str:
@@ -54,7 +52,8 @@ class KMeans(Centroids):
         `init(X, n_clusters, random_state)` that returns them. A function is called again on every
         request, must depend on its arguments alone, and rules out `save`.
     n_init : number of runs, of which the one with the lowest loss counts. "auto" is 10 for "random" or a
-        function, and otherwise 1. A request replays every run.
+        function, and otherwise 1. A request replays every run. The clusters are numbered after the first
+        run's, so that they keep their numbers when another run becomes the best.
     max_iter : the most iterations in a run.
     tol : stop when the centres' total squared movement is at most this times the columns' mean variance.
     verbose : if positive, `fit` prints a line for each run.
@@ -89,7 +88,6 @@ class KMeans(Centroids):
     """
 
     _format_name = "sklearn.KMeans"
-    _format_version = 2
 
     def __init__(
         self,
@@ -119,8 +117,8 @@ class KMeans(Centroids):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, ids: Any = None) -> Self:
         """Fit to a copy of X, shape (n_rows, n_features). `y` is ignored.
 
-        `ids` name the rows for later requests: a column's name, or an array of integers or of strings, in
-        which one id may name several rows. They default to a DataFrame's index only if that has a name.
+        `ids` say whose each row is, for later requests: the name of a column, which is then not clustered, or
+        an array of integers or of strings. They default to a DataFrame's index if that has a name.
         """
         return super().fit(X, y, ids=ids, sample_weight=sample_weight)
 
@@ -134,25 +132,15 @@ class KMeans(Centroids):
         """Fit, and return the distance from each row to each centre."""
         return super().fit_transform(X, y, ids=ids, sample_weight=sample_weight)
 
-    def _resolve_ids(self, table: Any, ids: Any, reset: bool) -> tuple[Any, Any, str]:
-        if ids is not None or not reset:
-            return super()._resolve_ids(table, ids, reset)
-        if getattr(getattr(table, "index", None), "name", None) is None:
-            return table, None, _NO_IDS
-        try:
-            return table, as_ids(table.index, len(table)), ""
-        except ValueError:
-            return table, None, "the DataFrame's index was neither all integers nor all strings"
-
     def _matrix(self, X: Any, *, reset: bool = False, finite: bool = False) -> np.ndarray:
         dense = X if type(X) is np.ndarray or not sparse.issparse(X) else _made_dense(X)
-        matrix, k = super()._matrix(dense, reset=reset, finite=finite), self.n_clusters
-        if reset and is_integer(k) and len(matrix) < k:  # in terms that scikit-learn's callers look for
-            few = f"X has n_samples={len(matrix)} rows, fewer than n_clusters={k}."
-            raise ValueError(
-                f"{few} Each cluster needs a row, so the number of rows should be >= n_clusters."
-            )
-        return matrix
+        return super()._matrix(dense, reset=reset, finite=finite)
+
+    def _blocks(self, X: Any) -> Iterator[Any]:
+        if type(X) is np.ndarray or not sparse.issparse(X) or math.prod(X.shape) <= _BLOCK_VALUES:
+            return super()._blocks(X)
+        rows, step = X.tocsr(), _BLOCK_VALUES // X.shape[-1] + 1
+        return (rows[start : start + step] for start in range(0, X.shape[0], step))
 
     def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
         init, n_init, verbose = self.init, self.n_init, self.verbose
@@ -179,18 +167,30 @@ class KMeans(Centroids):
     def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
         return Restarts(rows, params)
 
+    def _migrated(self, params: dict[str, Any], summary: Summary) -> Summary:
+        return summary | {"old_numbers": np.array(True)} if count_runs(params) > 1 else summary
+
+    def _verified(self, old_numbers: bool) -> Summary:
+        fit = self._current().fit
+        if not old_numbers or not isinstance(fit, Restarts):
+            return super()._verified(old_numbers)
+        return fit.summary() | {
+            "centres": fit.run.points.trimmed(fit.run.centres),
+            "labels": fit.run.final_labels(),
+        }
+
     def _warn(self, state: State) -> None:
         params, fit, k = state.params, state.fit, state.params["n_clusters"]
         assert isinstance(fit, Restarts)
         if (n_init := params["n_init"]) not in ("auto", len(fit.runs)):
             message = f"init is an array, so every run would be the same; n_init={n_init} is ignored."
-            warnings.warn(message, RuntimeWarning, stacklevel=5)
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
         if params["algorithm"] == "elkan" and k == 1:
             message = "With one cluster, algorithm='elkan' has nothing to skip."
-            warnings.warn(message, RuntimeWarning, stacklevel=5)
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
         if (n_used := self._n_used(state)) < k:
             message = f"Only {n_used} of n_clusters={k} clusters have rows; X may have too few distinct rows."
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         if params["verbose"]:
             print(fit.describe())
 
@@ -211,6 +211,7 @@ class KMeans(Centroids):
     @cluster_centers_.setter
     @exclusive
     def cluster_centers_(self, centres: Any) -> None:
+        self._admit_fit()
         state, old = self._current(), self.cluster_centers_
         centres = as_centres(centres, len(old), old, "cluster_centers_")
         kept = {"labels": self.labels_, "inertia": self.inertia_}  # as in scikit-learn, these do not follow
@@ -224,6 +225,7 @@ class KMeans(Centroids):
     @labels_.setter
     @exclusive
     def labels_(self, labels: Any) -> None:
+        self._admit_fit()
         labels, state = np.array(labels), self._current()
         if labels.shape != (state.rows.n_alive,):
             raise ValueError(f"labels_ must hold one label for each of the {state.rows.n_alive} rows.")

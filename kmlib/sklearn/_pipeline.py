@@ -3,52 +3,64 @@
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import wraps
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn import pipeline
 from sklearn.base import clone, is_outlier_detector
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from .._model._display import Discreet
-from .._model._inputs import looks_like_ids
-from .._model._state import exclusive
-from .._storage._file import check_version
-from .._storage._visits import portable_visits, resume_visits
-from ..cluster._stored import Arrays, Stored
-from ._arguments import by_step, ids_for_fit, split_params
+from .._model._ids import check_one_each
+from .._model._naming import ids_for_fit
+from .._model._state import State, exclusive
+from .._model._stored import Stored
+from .._storage._file import Arrays
+from ..cluster._base import Deletable
+from ._arguments import by_step, split_params
 from ._chain import Chain
 from ._chain_format import decode_chain, encode_chain, pickled_chain, unpickled_chain
 from ._forgetting import Forgetting
-from ._holding import Holding
-from ._mirrors import branches, leaves
-from ._recipe import Recipe, frozen, has_code
+from ._mirrors import Mirrors, as_fitted, branches, leaves
+from ._raw_rows import RawRows
+from ._recipe import Recipe, frozen, has_code, is_active, unused_columns
 from ._stable_chain import chain_for, has_stable_steps
-from ._table import as_rows, read_table
+from ._table import as_rows, droppable, read_table
 
-_KEEPS_ITS_FIT = (
-    "The step {} has been fitted before, and without get_params it cannot be reset, so no request can erase "
-    "what it learnt then. Pass a new one, or derive its class from sklearn.base.BaseEstimator."
-)
+_HELD = ("_state", "_mirrors", "_reading")
 
 
 def _inherits(name: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(super(Pipeline, self), name)
 
 
-def _in_turn(name: str, takes_raw_rows: bool = True) -> Any:
-    """An inherited method that waits for any request, so that it meets all steps in one state."""
+def _answering(name: str) -> Any:
+    """An inherited method that meets all steps in one state, with the parameters of their fit."""
     inherited = getattr(pipeline.Pipeline, name)
 
     @wraps(inherited)
     def method(self: "Pipeline", X: Any, *args: Any, **kwargs: Any) -> Any:
-        reading = vars(self).get("_reading")
         with self._turn():
-            if "_state" in vars(self) and self._has_fitted_steps() and self._state.chain.settle():
-                self._state.show(everything=True)  # the inherited method reads the steps that the caller sees
-            return inherited(self, reading.of(X) if reading and takes_raw_rows else X, *args, **kwargs)
+            if not self._has_fitted_steps():
+                reading = self._own_reading() if name != "inverse_transform" else None
+                if reading is None:
+                    return inherited(self, X, *args, **kwargs)
+                result = inherited(self, reading.of(X), *args, **kwargs)
+            elif name == "inverse_transform":
+                return inherited(pipeline.make_pipeline(*self._chain().steps), X, *args, **kwargs)
+            else:
+                chain = self._chain()
+                result, last = (
+                    chain.transform(chain.reading.visitors(X)),
+                    as_fitted(self.steps[-1][1], chain.last),
+                )
+                result = getattr(last, name)(result, *args, **kwargs) if is_active(last) else result
+        if isinstance(result, pd.DataFrame) and isinstance(X, (pd.DataFrame, pd.Series)):
+            result.index = X.index  # which the steps did not see
+        return result
 
     return available_if(_inherits(name))(method)
 
@@ -90,20 +102,23 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
     """
 
     _format_name = "sklearn.Pipeline"
-    _format_version = 2
+    _mirrors: Mirrors
+    steps: list
 
     def fit(self, X: Any, y: Any = None, *, ids: Any = None, **params: Any) -> Self:
         """Fit all steps, and keep a copy of X.
 
-        `ids` name the rows for later requests: a column's name, or an array of integers or of strings, in
-        which one id may name several rows. They default to a DataFrame's index only if that has a name.
+        `ids` say whose each row is, for later requests: the name of a column, which no step then sees, or an
+        array of integers or of strings. They default to a DataFrame's index if that has a name.
         `params` go to the steps, as `step__parameter`.
         """
+        self._admit_fit()
         if not self._will_hold_rows(ids):
             return self._as_in_scikit_learn().fit(X, y, **params)
         started = time.perf_counter()
         chain = self._fitted_chain(X, y, ids, params)
-        chain.settle()
+        if isinstance(chain.last, Deletable):
+            chain.last._warn(chain.last._current())
         self._hold(chain)
         if self.verbose:
             print(f"[Pipeline] Fitted {len(self)} steps in {time.perf_counter() - started:.1f} s")
@@ -117,8 +132,9 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         return clusters or ids is not None
 
     def _as_in_scikit_learn(self) -> Any:
-        self.__dict__.pop("_state", None)
-        self.__dict__.pop("_reading", None)
+        self._admit_fit()
+        for name in _HELD:
+            self.__dict__.pop(name, None)
         return super()
 
     def _fitted_chain(self, X: Any, y: Any, ids: Any, params: dict[str, Any]) -> Chain:
@@ -128,35 +144,69 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
             raise ValueError("A pipeline that holds its rows does not support transform_input.")
         params = by_step(self, params)
         ids = params.pop(f"{self.steps[-1][0]}__ids", ids)
-        X, ids, column = ids_for_fit(as_rows(X), ids)
-        X, n_rows = as_rows(X), X.shape[0]
-        steps = frozen(self.steps, X)
+        X, ids, source = ids_for_fit(X, None if has_code(self.steps) else y, ids)
+        steps = frozen(self.steps, rows := as_rows(X))
+        polars = hasattr(X, "get_column") and has_code(steps[:-1])  # such code may well be written for it
+        X = X.to_pandas(use_pyarrow_extension_array=True) if polars else rows
+        ids = np.arange(X.shape[0]) if ids is None else ids
+        check_one_each(ids, X.shape[0])
         for step in leaves(dict(steps).values()):
             if not hasattr(step, "get_params") and any(name.endswith("_") for name in vars(step)):
-                warnings.warn(_KEEPS_ITS_FIT.format(type(step).__name__), stacklevel=3)
-        if has_code(steps):
-            params["y"] = y
-        elif y is not None and ids is None and looks_like_ids(y, n_rows):
-            warnings.warn("y is ignored, but looks like ids; pass them as fit(X, ids=...).", stacklevel=3)
-        extras, constants = split_params(params, n_rows)
-        recipe = Recipe(steps, constants, ids is not None, column)
-        ids = np.arange(n_rows) if ids is None else ids
-        table = read_table(X, ids, extras, keep_dtypes=has_code(steps[:-1]), numeric=has_stable_steps(recipe))
-        return chain_for(recipe, table).fit()
+                raise ValueError(
+                    f"The step {type(step).__name__} has been fitted before, and without get_params it "
+                    "cannot be reset, so no request could erase what it learnt then. Pass a new one, or "
+                    "derive its class from sklearn.base.BaseEstimator."
+                )
+        extras, constants = split_params(params | ({"y": y} if has_code(steps) else {}), len(ids))
+        recipe, unused = Recipe(steps, constants, source), unused_columns(steps, droppable(X))
+        options: dict[str, Any] = {"keep_dtypes": has_code(steps[:-1]), "numeric": has_stable_steps(recipe)}
+        table = read_table(X, ids, extras, unused=unused, **options)
+        return chain_for(
+            recipe, RawRows(table._replace(form="polars") if polars else table, unused)
+        ).fit_last()
 
     def _hold(self, chain: Chain) -> None:
-        state = Holding(chain)
+        state = State(chain.recipe, chain.raw, chain, chain.recipe.source)
         with self._turn(), state.lock:
             self.steps = list(self.steps)
             for step, _, _ in branches(self.steps):
                 if isinstance(step, Pipeline):  # which this fit has replaced
                     step._as_in_scikit_learn()
-            self.__dict__.update(_state=state, _reading=chain.recipe.reading)
-            state.mirror(self.steps)
+            self.__dict__.pop("_reading", None)
+            self.__dict__.update(_state=state, _mirrors=Mirrors(self.steps))
+            self._mirrors.show(chain)
 
-    def _turn(self) -> Any:
-        state = vars(self).get("_state")
-        return nullcontext() if state is None else state.lock
+    def _has_fitted_steps(self) -> bool:
+        """False without rows, or once a step has been replaced. One fitted from outside is taken back."""
+        if "_state" not in vars(self) or not self._mirrors.are(self.steps):
+            return False
+        chain: Any = self._current().fit
+        self._mirrors.show(chain)  # in case an interrupt came between a request and its showing
+        if not self._mirrors.are_true():
+            steps, warning = self._mirrors.taken_back(chain)
+            self.__dict__.update(steps=steps, _mirrors=Mirrors(steps))
+            self._mirrors.show(chain)
+            if warning:
+                warnings.warn(warning, stacklevel=3)
+        return True
+
+    def _own_reading(self) -> Any:
+        """How it takes rows, if it holds some or is the front of a pipeline that does."""
+        fit: Any = self._current().fit if "_state" in vars(self) else None
+        return vars(self).get("_reading") if fit is None else fit.reading
+
+    def _usable(self) -> State:
+        state = self._current()
+        if not self._has_fitted_steps():
+            raise NotFittedError("A step of this Pipeline has been replaced since its fit; fit it again.")
+        return state
+
+    def _apply(self, state: State, gone: np.ndarray, batch: Any, keeper: Any) -> Any:
+        try:
+            return super()._apply(state, gone, batch, keeper)
+        finally:
+            if state.repair is None:
+                self._mirrors.show(state.fit)
 
     @available_if(_inherits("fit_predict"))
     def fit_predict(self, X: Any, y: Any = None, *, ids: Any = None, **params: Any) -> np.ndarray:
@@ -172,23 +222,22 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
             return self._as_in_scikit_learn().fit_transform(X, y, **params)
         return self.fit(X, y, ids=ids, **params).transform(X)
 
-    predict = _in_turn("predict")
-    predict_proba = _in_turn("predict_proba")
-    predict_log_proba = _in_turn("predict_log_proba")
-    decision_function = _in_turn("decision_function")
-    score = _in_turn("score")
-    score_samples = _in_turn("score_samples")
-    transform = _in_turn("transform")
-    inverse_transform = _in_turn("inverse_transform", takes_raw_rows=False)
+    predict = _answering("predict")
+    predict_proba = _answering("predict_proba")
+    predict_log_proba = _answering("predict_log_proba")
+    decision_function = _answering("decision_function")
+    score = _answering("score")
+    score_samples = _answering("score_samples")
+    transform = _answering("transform")
+    inverse_transform = _answering("inverse_transform")
 
     def __getitem__(self, index: Any) -> Any:
         """A step, or a pipeline of some steps, which holds no rows."""
         with self._turn():
-            if "_state" in vars(self):
-                self._has_fitted_steps()
-            part = super().__getitem__(index)
-        if isinstance(index, slice) and not index.indices(len(self))[0] and "_reading" in vars(self):
-            vars(part)["_reading"] = vars(self)["_reading"]
+            self._has_fitted_steps()
+            part, reading = super().__getitem__(index), self._own_reading()
+        if isinstance(index, slice) and not index.indices(len(self))[0] and reading is not None:
+            vars(part)["_reading"] = reading
         return part
 
     def _sk_visual_block_(self) -> Any:
@@ -199,13 +248,13 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
     def n_features_in_(self) -> int:
         if "_state" not in vars(self):
             return super().n_features_in_
-        return self._state.chain.store.table.values.shape[1]
+        return self._current().rows.table.values.shape[1]
 
     @property
     def feature_names_in_(self) -> np.ndarray:
         if "_state" in vars(self):
-            table = self._state.chain.store.table
-            if table.form == "frame" and all(isinstance(name, str) for name in table.names or ()):
+            table = self._current().rows.table
+            if table.form in ("frame", "polars") and all(isinstance(name, str) for name in table.names or ()):
                 return np.array(table.names, dtype=object)
         return super().feature_names_in_
 
@@ -215,30 +264,21 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         return header | {"estimator": self._format_name}, arrays
 
     @classmethod
-    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays) -> Self:
-        chain = decode_chain(header, arrays)
+    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays, refit: bool = False) -> Self:
+        chain = decode_chain(header, arrays, refit)
         model = cls(clone(chain.recipe.steps, safe=False))
         model._hold(chain)
         return model
 
-    def __getstate__(self) -> dict[str, Any]:
-        with self._turn():
-            holds = "_state" in vars(self) and self._has_fitted_steps()
-            fields = {name: value for name, value in vars(self).items() if name != "_state"}
-            if holds:
-                chain = pickled_chain(self._state.chain)
-                fields |= {"steps": clone(self.steps, safe=False), "_chain": (self._format_version, chain)}
-                if visits := portable_visits(self):  # a copy can go stale just as well
-                    fields["_visits"] = visits
-        return fields
+    def _pickled(self, fields: dict[str, Any]) -> tuple:
+        del fields["_mirrors"]
+        if not self._has_fitted_steps():
+            return ()
+        fields["steps"] = clone(self.steps, safe=False)
+        return (pickled_chain(self._chain()),)
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        self.__dict__.update({k: v for k, v in fields.items() if k not in ("_chain", "_visits", "_history")})
-        if "_chain" in fields:
-            version, chain = fields["_chain"]
-            check_version(version, "This pickle")
-            self._hold(unpickled_chain(chain))
-            resume_visits(self, fields)
+    def _unpickle(self, *parts: Any) -> None:
+        self._hold(unpickled_chain(*parts))
 
 
 def make_pipeline(

@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import _safe_indexing
 
 from .._model._inputs import resolve_seed
-from ._reading import Reading
+from .._model._naming import IdSource
 from ._step_format import encode
 
 Steps = list[tuple[str, Any]]
@@ -24,8 +24,7 @@ Steps = list[tuple[str, Any]]
 class Recipe(NamedTuple):
     steps: Steps
     params: dict[str, Any]  # the "step__name" fit parameters that are the same for any rows
-    has_ids: bool
-    id_column: Any
+    source: IdSource
 
     @property
     def transformers(self) -> list:
@@ -35,11 +34,6 @@ class Recipe(NamedTuple):
     def last_weights(self) -> str:
         """The name under which a table keeps the last step's weights."""
         return f"{self.steps[-1][0]}__sample_weight"
-
-    @property
-    def reading(self) -> Reading:
-        seeks_none = any(getattr(step, "missing_values", 0) is None for step in nested(self.steps))
-        return Reading(self.id_column, None if seeks_none else np.nan, not has_code(self.steps[:-1]))
 
 
 def is_active(step: Any) -> bool:
@@ -105,6 +99,23 @@ def encoded_columns(steps: Steps, names: list) -> set[int]:
     return found
 
 
+def unused_columns(steps: Steps, names: list) -> frozenset[int]:
+    """The positions of the columns that the first step drops."""
+    used: set[int] = set()
+    for step, places in _readers(Pipeline(steps), names):
+        if isinstance(step, ColumnTransformer):
+            passes_on = not any(callable(columns) for _, _, columns in step.transformers)
+        elif isinstance(step, (Pipeline, FeatureUnion)):
+            parts = step.steps if isinstance(step, Pipeline) else step.transformer_list
+            passes_on = bool(_active(parts)) and (
+                isinstance(step, Pipeline) or len(_active(parts)) == len(parts)
+            )
+        else:
+            passes_on = isinstance(step, str) and step == "drop"
+        used.update(() if passes_on else places)
+    return frozenset(range(len(names))) - used
+
+
 def _active(steps: Steps) -> list:
     return [step for _, step in steps if is_active(step)]
 
@@ -122,7 +133,7 @@ def _readers(step: Any, names: list, places: list[int] | None = None) -> Iterato
             try:
                 chosen = np.ravel(_safe_indexing(row, columns, axis=1)).astype(int).tolist()
             except (ValueError, KeyError, IndexError, TypeError):
-                continue  # a function, or a mistake that the step itself will report
+                chosen = [] if callable(columns) else places  # a mistake, which the step itself will report
             rest.difference_update(chosen)
             yield from _readers(part, names, chosen)
         yield from _readers(step.remainder, names, sorted(rest))

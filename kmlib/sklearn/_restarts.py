@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .._engine._loss import has_lower_loss, loss
+from .._engine._matching import matched_numbers
 from .._engine._numeric._keyed import GREEDY, RANDOM
 from .._engine._points import LARGEST_VALUE, Points
 from .._engine._run import Run
@@ -15,7 +16,7 @@ from .._engine._seeding import Method, SeededRun
 from .._engine._update import Rule
 from .._engine._variance import MeanVariance
 from .._model._matrix import without_quotes
-from .._model._state import Outcome
+from .._model._state import Outcome, Summary
 from ..cluster._centroids import ReplayFit
 
 
@@ -41,14 +42,23 @@ def _called_starts(points: Points, init: Callable, k: int, seed: int, n_runs: in
     return [points.padded(as_centres(start, k, X, "The result of init")) for start in starts]
 
 
+def count_runs(params: dict[str, Any]) -> int:
+    init, n_init = params["init"], params["n_init"]
+    if isinstance(init, np.ndarray):
+        return 1
+    return n_init if n_init != "auto" else 1 if init == "k-means++" else 10
+
+
 class Restarts(ReplayFit):
-    """`run` is the best of `runs`: the first with the lowest exact loss."""
+    """`run` is the best of `runs`: the first with the lowest exact loss.
+
+    Near-ties swap the best run, so its clusters take the numbers of their partners in the first run.
+    """
 
     def __init__(self, points: Points, params: dict[str, Any]) -> None:
         init, k, seed = params["init"], params["n_clusters"], params["random_state"]
         self._relative_tol, self._variance = params["tol"], MeanVariance(points) if params["tol"] else None
-        n_init, members = 1 if isinstance(init, np.ndarray) else params["n_init"], points.members()
-        n_runs = n_init if n_init != "auto" else 1 if init == "k-means++" else 10
+        n_runs, members = count_runs(params), points.members()
         rule = Rule(params["max_iter"], self._tol(), seed=seed, relocate=True, scored=n_runs > 1)
         self._starts = (lambda: _called_starts(points, init, k, seed, n_runs)) if callable(init) else None
         self.runs: list[Run]
@@ -60,6 +70,26 @@ class Restarts(ReplayFit):
             starts = self._starts() if self._starts else [points.padded(init)]
             self.runs = [Run(points, members, start, rule) for start in starts]
         super().__init__(self._best())
+        self._numbers = self._matched()
+
+    def _matched(self) -> np.ndarray | None:
+        """The number of each of the best run's clusters, unless that run is the first."""
+        first = self.runs[0]
+        return None if self.run is first else matched_numbers(self.run.centres, first.centres)
+
+    def checkpoint(self) -> Callable[[], Summary]:
+        summary, numbers = super().checkpoint(), self._numbers
+        if numbers is None:
+            return summary
+        return lambda: (own := summary()) | {"centres": own["centres"][numbers.argsort()]}
+
+    def centres(self) -> np.ndarray:
+        return super().centres() if self._numbers is None else super().centres()[self._numbers.argsort()]
+
+    def labels(self) -> np.ndarray | None:
+        if self._numbers is None:
+            return self.run.final_labels()
+        return None  # a row midway between two centres goes to the lower of their new numbers
 
     def _tol(self) -> float:
         return self._relative_tol * self._variance.value if self._variance else 0.0
@@ -79,7 +109,7 @@ class Restarts(ReplayFit):
             self._variance.update(gone, added)
         tol = None if self._tol() == self.run.rule.tol else self._tol()
         starts = self._starts() if self._starts else None
-        changed = reseeded = False
+        changed = reseeded = first_moved = False
         for index, run in enumerate(self.runs):
             if isinstance(run, SeededRun):
                 moved = run.update(gone, added, tol)
@@ -88,9 +118,16 @@ class Restarts(ReplayFit):
                 start = starts[index] if starts and starts[index].tobytes() != run.start.tobytes() else None
                 moved = run.replay(gone, added, start, tol)
                 reseeded |= start is not None
-            changed |= moved and run is self.run
+            changed, first_moved = (
+                changed or (moved and run is self.run),
+                first_moved or (moved and not index),
+            )
         before, self.run = self.run, self._best()
-        return "reseeded" if reseeded else "updated" if changed or self.run is not before else "unchanged"
+        changed |= self.run is not before
+        if len(self.runs) > 1 and (changed or first_moved):
+            numbers, self._numbers = self._numbers, self._matched()
+            changed = changed or not np.array_equal(numbers, self._numbers)  # type: ignore[arg-type]
+        return "reseeded" if reseeded else "updated" if changed else "unchanged"
 
     def describe(self) -> str:
         """A line for each run."""

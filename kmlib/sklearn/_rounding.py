@@ -23,20 +23,17 @@ _ROOTS = np.array(
 )
 # A tally has a column for each column of the data. SUM and SQUARES are of the distances from ANCHOR, and
 # their errors are bounded through TERMS, the additions made, and PEAK, a power of two above any SQUARES yet.
-_ANCHOR, _COUNT, _GAPS, _SUM, _SQUARES, _TERMS, _PEAK, _LOW, _N_LOW, _HIGH, _N_HIGH = range(11)
+_ANCHOR, _COUNT, _SUM, _SQUARES, _TERMS, _PEAK, _LOW, _N_LOW, _HIGH, _N_HIGH = range(10)
 
 
 @kernel()
-def _count(X: np.ndarray, rows: np.ndarray, fill: np.ndarray, sign: float, tally: np.ndarray) -> None:
+def _count(X: np.ndarray, sign: float, tally: np.ndarray) -> None:
     """Add rows to the tally (sign 1), or take them out (sign -1)."""
-    for row in rows:
+    for row in range(len(X)):
         for j in range(X.shape[1]):
             value = np.float64(X[row, j])
             if value != value:
-                tally[_GAPS, j] += sign
-                value = fill[j]
-                if value != value:
-                    continue
+                continue
             shift = value - tally[_ANCHOR, j]
             tally[_COUNT, j] += sign
             tally[_SUM, j] += sign * shift
@@ -48,7 +45,7 @@ def _count(X: np.ndarray, rows: np.ndarray, fill: np.ndarray, sign: float, tally
             tally[_N_LOW, j] += sign * (value == tally[_LOW, j])
             tally[_N_HIGH, j] += sign * (value == tally[_HIGH, j])
     for j in range(X.shape[1]):
-        tally[_TERMS, j] += len(rows)
+        tally[_TERMS, j] += len(X)
         if tally[_SQUARES, j] > tally[_PEAK, j]:
             tally[_PEAK, j] = math.ldexp(1.0, math.frexp(tally[_SQUARES, j])[1])
 
@@ -113,21 +110,6 @@ def _round(tally: np.ndarray, by_range: bool, result: np.ndarray) -> bool:
     return complete
 
 
-@kernel()
-def _scale(X: np.ndarray, rows: np.ndarray, fill: np.ndarray, rounded: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(rows)):
-        for j in range(X.shape[1]):
-            value = np.float64(X[rows[i], j])
-            out[i, j] = ((value if value == value else fill[j]) - rounded[0, j]) / rounded[1, j]
-
-
-def scaled(X: np.ndarray, rows: np.ndarray, fill: np.ndarray, rounded: np.ndarray) -> np.ndarray:
-    """These rows of X, with gaps filled, less the centres and over the scales."""
-    result = np.empty((len(rows), X.shape[1]), X.dtype)
-    _scale(X, rows, fill, rounded, result)
-    return result
-
-
 def _exactly(column: np.ndarray) -> tuple[float, float]:
     """The centre and scale of a column that is not constant, from its exact mean and variance."""
     values, counts = np.unique(column, return_counts=True)
@@ -143,51 +125,49 @@ def _exactly(column: np.ndarray) -> tuple[float, float]:
     return float(math.floor(mean / unit + Fraction(1, 2)) * unit), _scale_at(step)
 
 
-def _empty_tally(n_columns: int) -> np.ndarray:
-    tally = np.zeros((_N_HIGH + 1, n_columns))
-    tally[_LOW], tally[_HIGH] = np.inf, -np.inf
-    return tally
-
-
 class Tally:
-    """Running sums and extremes of a matrix's columns. A gap counts as its column's `fill`, unless NaN."""
+    """Running sums and extremes of a matrix's columns. Gaps are left out."""
 
-    def __init__(self, fill: np.ndarray, sums: np.ndarray | None = None) -> None:
-        self.fill = fill
-        self._sums = _empty_tally(len(fill)) if sums is None else sums
+    def __init__(self, sums: np.ndarray) -> None:
+        self._sums = sums
+
+    @classmethod
+    def empty(cls, n_columns: int) -> "Tally":
+        sums = np.zeros((_N_HIGH + 1, n_columns))
+        sums[_LOW], sums[_HIGH] = np.inf, -np.inf
+        return cls(sums)
 
     @property
-    def gaps(self) -> np.ndarray:
-        return self._sums[_GAPS]
+    def counts(self) -> np.ndarray:
+        return self._sums[_COUNT]
 
-    def changed(self, X: np.ndarray, added: np.ndarray, gone: np.ndarray | None = None) -> "Tally":
-        """A new tally, with some rows of X and without others."""
+    def changed(self, added: np.ndarray | None, gone: np.ndarray | None = None) -> "Tally":
+        """A new tally, with some rows and without others."""
         sums = self._sums.copy()
-        if len(added):
-            _count(X, added, self.fill, 1.0, sums)
+        if added is not None:
+            _count(np.ascontiguousarray(added), 1.0, sums)
         if gone is not None:
-            _count(X, gone, self.fill, -1.0, sums)
-        return Tally(self.fill, sums)
+            _count(np.ascontiguousarray(gone), -1.0, sums)
+        return Tally(sums)
 
-    def rounded(self, by_range: bool, X: np.ndarray, rows: Callable[[], np.ndarray]) -> np.ndarray:
-        """The centres above the scales. Only a column in doubt is read again, at the counted `rows()`."""
-        result = np.empty((2, len(self.fill)))
+    def rounded(self, by_range: bool, read: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """The centres above the scales. `read` gives columns of the counted rows, should any be in doubt."""
+        result = np.empty((2, self._sums.shape[1]))
         if not _round(self._sums, by_range, result):
-            counted = rows()
-            for j in np.flatnonzero(np.isnan(result[1])).tolist():
-                result[:, j] = self._recount(j, X[counted, j], by_range)
+            doubtful = np.flatnonzero(np.isnan(result[1]))
+            for j, column in zip(doubtful.tolist(), read(doubtful).T, strict=True):
+                result[:, j] = self._recount(j, column.copy(), by_range)
         return result
 
     def _recount(self, j: int, column: np.ndarray, by_range: bool) -> Any:
-        values = np.where(np.isnan(column), self.fill[j], column.astype(np.float64))
-        values = values[~np.isnan(values)]
+        values = column[~np.isnan(column)].astype(np.float64)
         low, high = float(values.min()), float(values.max())
         if max(-low, high) > LARGEST_VALUE:
             raise ValueError(f"X contains infinity or a value beyond {LARGEST_VALUE:g} in column {j}.")
-        sums, result = _empty_tally(1), np.empty((2, 1))
+        sums, result = Tally.empty(1)._sums, np.empty((2, 1))
         if high > low:  # near the data, for accuracy, but too coarse to tell of any row
             unit = math.ldexp(1.0, math.frexp(high - low)[1])
             sums[_ANCHOR] = round(low / unit) * unit
-        _count(column[:, None].copy(), np.arange(len(column)), self.fill[j : j + 1], 1.0, sums)
+        _count(column.reshape(-1, 1), 1.0, sums)
         self._sums[:, j] = sums[:, 0]
         return result[:, 0] if _round(sums, by_range, result) else _exactly(values)

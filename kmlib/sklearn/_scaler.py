@@ -48,9 +48,8 @@ class StableScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if not isinstance(self.method, str) or self.method not in ("standard", "minmax"):
             raise ValueError(f"method must be 'standard' or 'minmax', but is {self.method!r}.")
         X = np.require(without_quotes("X", validate_data, self, X, **_REALS), requirements=["C", "W"])
-        rows = np.arange(len(X))
-        tally = Tally(np.full(X.shape[1], np.nan)).changed(X, rows)
-        self.center_, self.scale_ = tally.rounded(self.method == "minmax", X, lambda: rows)
+        tally = Tally.empty(X.shape[1]).changed(X)
+        self.center_, self.scale_ = tally.rounded(self.method == "minmax", lambda columns: X[:, columns])
         return self
 
     def transform(self, X: Any) -> np.ndarray:

@@ -1,7 +1,8 @@
-"""The chain of a SimpleImputer, a StableScaler and one of our estimators, whose requests read few rows.
+"""The chain whose requests read few rows: a SimpleImputer, a StableScaler and one of our estimators.
 
-Either transformer may be absent. Both are fitted here from running sums, to the bits that their own `fit`
-would give. A request reads the whole table only if the scaled rows change, or if there are gaps to fill.
+Either transformer may be absent, and steps that learn nothing may stand anywhere. Both are fitted here from
+running sums, to the bits that their own `fit` would give. A request reads the whole table only if the scaled
+rows change, or if there are gaps to fill.
 """
 
 import copy
@@ -16,158 +17,182 @@ from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
 from .._engine._points import NO_WEIGHTS
-from .._model._ids import codes_of
 from .._model._rows import Rows
-from .._model._state import Fit, State
+from .._model._state import Fit, Outcome
 from ..cluster._base import Deletable
-from ._chain import Chain, Plan, Request
+from ._chain import Chain
 from ._imputing import PutOff, statistics
-from ._recipe import Recipe, is_active
-from ._rounding import Tally, scaled
+from ._raw_rows import RawRows
+from ._reading import Reading
+from ._recipe import Recipe, has_code, is_active
+from ._rounding import Tally
+from ._rowwise import applied, blocks, layout, learns_nothing, matrix
 from ._scaler import StableScaler
-from ._store import NO_ROWS, Store
 from ._table import Table
 
 
 def has_stable_steps(recipe: Recipe) -> bool:
-    steps = recipe.transformers
+    steps = [step for step in recipe.transformers if not learns_nothing(step)]
     if steps and type(steps[0]) is SimpleImputer:
         imputer = steps.pop(0)
         seeks_nan = isinstance(imputer.missing_values, float) and np.isnan(imputer.missing_values)
         if not seeks_nan or imputer.add_indicator or not isinstance(imputer.strategy, str):
             return False
-    ours = isinstance(recipe.steps[-1][1], Deletable)
-    return ours and [type(step) for step in steps] in ([], [StableScaler]) and not recipe.params
+    ours = isinstance(recipe.steps[-1][1], Deletable) and not recipe.params
+    return ours and list(map(type, steps)) in ([], [StableScaler]) and not has_code(recipe.steps[:-1])
 
 
-def chain_for(recipe: Recipe, table: Table) -> Chain:
-    """An unfitted chain of the fastest kind that suits these steps and rows."""
-    numbers_only = table.form in ("frame", "array") and not table.others
-    if has_stable_steps(recipe) and numbers_only and table.extras.keys() <= {recipe.last_weights}:
-        gaps = np.isnan(table.values).sum(axis=0) if np.isnan(table.values.min()) else None
-        imputes = any(type(step) is SimpleImputer for step in recipe.transformers)
-        if gaps is None or (imputes and gaps.max() < len(table.ids)):  # an imputer drops an empty column
-            return StableChain(recipe, Store(table), NO_ROWS if gaps is None else np.flatnonzero(gaps))
-    return Chain(recipe, Store(table))
+def chain_for(recipe: Recipe, raw: RawRows) -> Chain:
+    """The fastest kind of chain that suits these steps and rows, with all but its last step fitted."""
+    stable = has_stable_steps(recipe)
+    reading = Reading.of_fit(recipe, raw.table, raw.unused, stable)
+    suits = stable and raw.is_plain and raw.per_row.keys() <= {recipe.last_weights}
+    if not (suits and (chain := StableChain(recipe, raw, reading)).fit_transformers()):
+        (chain := Chain(recipe, raw, reading)).fit_transformers()  # type: ignore[assignment]
+    return chain
 
 
 class StableChain(Chain):
-    def __init__(self, recipe: Recipe, store: Store, gappy: np.ndarray) -> None:
-        super().__init__(recipe, store)
-        kinds = {type(step): step for step in recipe.transformers}
-        self._imputer, self._scaler = kinds.get(SimpleImputer), kinds.get(StableScaler)
-        self._gappy = gappy  # the columns that have gaps
-        self._no_fill = np.full(store.table.values.shape[1], np.nan)
-        self._put_off = None if self._imputer is None else PutOff(self._imputer, store)
-        self._names: Any = None  # of the last step's columns, if it is given a DataFrame
+    """`_fill` has the imputer's value for each column that has gaps, and `_gaps` counts those."""
 
-    def fit_transformers(self) -> Any:
-        # A fit to one row of zeros checks the parameters, and sets every attribute but the statistics.
-        table, self.transformers = self.store.table, []
-        X = table._replace(values=np.zeros_like(table.values[:1])).presented()
-        with config_context(transform_output="default"):
+    def fit_transformers(self) -> bool:
+        # A fit to one row checks the parameters, and sets every attribute but the statistics.
+        table, rows, self.transformers = self.raw.table, self.raw.members(), []
+        X = self.reading.input(table._replace(values=np.ones_like(table.values[:1])))
+        with config_context(transform_output="default"), np.errstate(all="ignore"):
             for _, template in self.recipe.steps[:-1]:
                 step = clone(template, safe=False)
-                X = step.fit_transform(X) if is_active(step) else X
+                if is_active(step):
+                    X = X if learns_nothing(step) else _ones_like(X)
+                    X = step.fit_transform(X)
                 self.transformers.append(step)
-        self._names = getattr(X, "columns", None)
-        rows = self.store.members()
-        self._tally = Tally(self._fill(rows)).changed(table.values, rows)
-        self._rounded = self._round(lambda: rows)
-        self._renew_transformers()
-        return self._named(self._scaled(rows))
+        self._names, kinds = getattr(X, "columns", None), list(map(type, self.transformers))
+        self._imputer, self._scaler = (
+            kinds.index(k) if k in kinds else None for k in (SimpleImputer, StableScaler)
+        )
+        self._fill: Any = None
+        if self._imputer is not None:
+            imputer, self._gaps = self.transformers[self._imputer], self._count_gaps(rows)
+            if self._gaps.max() == len(rows):  # an imputer drops an empty column
+                return False
+            self._statistics = partial(
+                statistics, clone(imputer), self.transformers[: self._imputer], self.raw
+            )
+            imputer.statistics_, self._fill = PutOff(self._statistics, len(self._gaps)), self._gap_values()
+        if self._scaler is not None:
+            self._tally = self._fresh_tally()
+            self._rescale()
+        return True
 
-    def _fill(self, rows: np.ndarray) -> np.ndarray:
-        fill, table = self._no_fill.copy(), self.store.table
-        if len(self._gappy):
-            fill[self._gappy] = statistics(self._imputer, table, rows, self._gappy).astype(table.values.dtype)
+    def _made(self, rows: np.ndarray, stop: int | None = None) -> np.ndarray:
+        """What the transformers before `stop` make of these raw rows."""
+        return matrix(self.transformers[:stop], self.raw, rows, self._fill)
+
+    def _count_gaps(self, rows: np.ndarray) -> Any:
+        pieces = blocks(self.transformers[: self._imputer], self.raw, rows, None)
+        return sum(np.isnan(block).sum(axis=0) for block in pieces)
+
+    def _gap_values(self) -> np.ndarray:
+        fill, gappy = np.full(len(self._gaps), np.nan), np.flatnonzero(self._gaps)
+        if len(gappy):
+            fill[gappy] = self._statistics(gappy)
         return fill
 
-    def _round(self, rows: Callable[[], np.ndarray]) -> np.ndarray:
-        if self._scaler is None:
-            return np.repeat([[0.0], [1.0]], len(self._no_fill), axis=1)
-        return self._tally.rounded(self._scaler.method == "minmax", self.store.table.values, rows)
+    def _fresh_tally(self) -> Tally:
+        assert self._scaler is not None
+        tally = Tally.empty(self.transformers[self._scaler].n_features_in_)
+        for block in blocks(self.transformers[: self._scaler], self.raw, self.raw.members(), self._fill):
+            tally = tally.changed(block)
+        return tally
 
-    def _scaled(self, rows: np.ndarray) -> np.ndarray:
-        return scaled(self.store.table.values, rows, self._tally.fill, self._rounded)
+    def _rescale(self) -> bool:
+        """Give the scaler the tally's result, in a new object if that differs. Says whether it did."""
+        assert self._scaler is not None
+        scaler = self.transformers[self._scaler]
+        rounded = self._tally.rounded(scaler.method == "minmax", self._unscaled)
+        if rounded.tobytes() == scaler.center_.tobytes() + scaler.scale_.tobytes():
+            return False
+        self.transformers = self.transformers.copy()
+        self.transformers[self._scaler] = scaler = copy.copy(scaler)
+        scaler.center_, scaler.scale_ = rounded
+        return True
+
+    def _unscaled(self, columns: np.ndarray) -> np.ndarray:
+        return matrix(self.transformers[: self._scaler], self.raw, self.raw.members(), self._fill, columns)
 
     def _named(self, X: np.ndarray) -> Any:
         return X if self._names is None else pd.DataFrame(X, columns=self._names, copy=False)
 
-    def _renew_transformers(self) -> None:
-        self.transformers = [copy.copy(step) for step in self.transformers]
-        for step in self.transformers:
-            if type(step) is StableScaler:
-                step.center_, step.scale_ = self._rounded.copy()
-            elif type(step) is SimpleImputer:
-                step.statistics_ = self._put_off
+    def output(self) -> Any:
+        return self._named(self._made(self.raw.members())) if self._output is None else super().output()
 
-    def _waiting(self) -> list:
-        """The imputer, unless its statistics have been worked out."""
-        return [s for s in self.transformers if type(s) is SimpleImputer and s.statistics_ is self._put_off]
+    def transform(self, table: Table) -> Any:
+        if not table.is_plain():
+            return super().transform(table)
+        fill = None if self._imputer is None else self.transformers[self._imputer].statistics_
+        return self._named(applied(self.transformers, table.values, fill, layout(self.raw)))
 
-    def settle(self) -> bool:
-        for step in (waiting := self._waiting()):
-            step.statistics_ = np.asarray(self._put_off)
-        return bool(waiting)
+    def last_rows(self, members: np.ndarray) -> Callable[[], Rows]:
+        """What makes the last step's rows as they are today, when it needs them."""
+        steps, raw, fill = self.transformers, self.raw, self._fill
 
-    def commit(self, gone: np.ndarray, staged: np.ndarray) -> None:
-        super().commit(gone, staged)
-        if self._put_off is not None:
-            self._put_off.known = None
-            if not self._waiting():
-                self._renew_transformers()
+        def make() -> Rows:
+            weights = next((weights[members] for weights in raw.per_row.values()), NO_WEIGHTS)
+            return Rows(matrix(steps, raw, members, fill), raw.ids[members], weights, raw.codes[members])
 
-    def plan_in_place(self, request: Request) -> Plan | None:
-        store, new, staged = self.store, request.new, NO_ROWS
-        if new is not None:
-            if new.others or not new.extras.keys() <= store.table.extras.keys():
-                return None
-            staged = store.stage(new)
-        after = copy.copy(self)
-        after._tally = self._tally.changed(store.table.values, staged, request.gone)
-        rows, refilled = partial(store.members, request.gone, staged), False
-        if len(self._gappy) or (new is not None and after._tally.gaps.any()):
-            gaps = after._tally.gaps
-            if self._imputer is None or gaps.max() == store.n_alive - len(request.gone) + len(staged):
-                return None
-            after._gappy = np.flatnonzero(gaps)
-            fill = after._fill(rows())
-            moved = fill.view(np.int64) != self._tally.fill.view(np.int64)
-            if moved.any():
-                after._tally = Tally(fill).changed(store.table.values, rows())
-                refilled = (gaps > np.isnan(store.table.values[staged]).sum(axis=0))[moved].any()
-        after._rounded = after._round(rows)
-        if not refilled and after._rounded.tobytes() == self._rounded.tobytes():
-            added = None if new is None else after._named(after._scaled(staged))
-            return Plan(after, replays=True, added=added, staged=staged)
-        after._renew_transformers()
-        after._retrain(self, request, rows())
-        return Plan(after, replays=False, staged=staged)
+        return make
 
-    def _retrain(self, old: "StableChain", request: Request, rows: np.ndarray) -> None:
-        """Like `fit_last`, but never with more than two scaled copies of the rows in memory."""
-        last, weights = old.last, self._weights(rows)
-        if len(rows) < getattr(last, last._size_parameter) or (len(weights) and not weights.any()):
-            return self.fit_last(self._named(self._scaled(rows)), rows)  # which says what is wrong
-        with last._state.lock:
-            state = last._current()
-            codes = state.rows._codes[state.rows.members()][old.staying(request)]
-            stand_in = Rows(np.zeros_like(self.store.table.values[:1]), None, NO_WEIGHTS)
+    def is_sound(self) -> bool:
+        """Whether it is known without a look that the output has neither a gap nor an infinity."""
+        scaled_last = self._scaler is not None and not any(
+            map(is_active, self.transformers[self._scaler + 1 :])
+        )
+        return scaled_last and self._tally.counts.min() == self.raw.n_alive
 
-            def take_rows_back() -> None:  # at its next use, which comes only if this request fails
-                state.rows = old._scaled_rows(old.store.members())
+    def fallback(self) -> Callable[[], Fit]:
+        before = super().fallback()
 
-            vars(state).update(fit=Fit(state.fit.summary()), rows=stand_in, repair=take_rows_back)
-        if request.new is not None:
-            codes = np.concatenate([codes, codes_of(request.new.ids)])
-        scaled_rows, fresh = self._scaled_rows(rows, codes), object.__new__(type(last))
-        fit = last._train(scaled_rows, state.params)
-        vars(fresh).update(vars(last), _state=State(state.params, scaled_rows, fit, state.ambiguity))
-        self.last = fresh
+        def without_statistics() -> Fit:
+            self._forget_statistics()
+            return before()
 
-    def _weights(self, rows: np.ndarray) -> np.ndarray:
-        return next((weights[rows] for weights in self.store.table.extras.values()), NO_WEIGHTS)
+        return without_statistics
 
-    def _scaled_rows(self, rows: np.ndarray, codes: np.ndarray | None = None) -> Rows:
-        return Rows(self._scaled(rows), self.store.table.ids[rows], self._weights(rows), codes)
+    def _forget_statistics(self) -> None:
+        if self._imputer is not None:
+            self.transformers[self._imputer].statistics_.known = None
+
+    def update(self, gone: np.ndarray, added: np.ndarray) -> Outcome:
+        after, refilled = self._copy(), False  # a copy, since the old rows are still needed as they were
+        if self._imputer is not None:
+            self._forget_statistics()
+            arriving = self._count_gaps(added)
+            if self._gaps.any() or np.any(arriving):
+                after._gaps = self._gaps + arriving - self._count_gaps(gone)
+                if after._gaps.max() == self.raw.n_alive:
+                    return "refit"
+                after._fill = after._gap_values()
+                moved = after._fill.view(np.int64) != self._fill.view(np.int64)
+                refilled = bool((after._gaps > arriving)[moved].any())
+        if self._scaler is not None:
+            leaving = self._made(gone, self._scaler) if len(gone) else None
+            coming = after._made(added, self._scaler) if len(added) else None
+            after._tally = after._fresh_tally() if refilled else self._tally.changed(coming, leaving)
+            refilled |= after._rescale()
+        if refilled:
+            self.last._current().shelve(self.last_rows(self.members_before(gone, len(added))))
+            vars(self).update(vars(after.fit_last()))
+            return "reseeded"
+        if len(added):
+            weights = next((weights[added] for weights in self.raw.per_row.values()), None)
+            outcome = self._ask_last(gone, after._named(after._made(added)), self.raw.ids[added], weights)
+        else:
+            outcome = self._ask_last(gone, None, None, None)
+        vars(self).update(vars(after), _last_is_ahead=True)
+        return outcome
+
+
+def _ones_like(X: Any) -> Any:
+    """A step before may have made the sample row a gap or an infinity."""
+    ones = np.ones(X.shape, np.asarray(X).dtype)
+    return pd.DataFrame(ones, columns=X.columns) if hasattr(X, "columns") else ones

@@ -1,5 +1,6 @@
 """A pipeline's raw rows: read from what the caller passes, and presented to the first step."""
 
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,15 @@ import pandas as pd
 from pandas.api.types import is_bool
 from scipy import sparse
 
-from ._columns import as_declared, as_series, canonical, stacked, with_used_categories
+from ._columns import (
+    as_declared,
+    as_series,
+    canonical,
+    in_kind,
+    stacked,
+    with_categories,
+    with_used_categories,
+)
 
 _BLOCK = 16_384  # rows
 
@@ -19,13 +28,48 @@ def is_weight(name: str) -> bool:
 class Table(NamedTuple):
     """Rows with their ids. No array is shared with the caller or with a step."""
 
-    form: str  # what the rows came as, and so what the first step gets: frame, array, series, list or sparse
+    form: str  # what the first step gets: frame, polars, array, series, list or sparse
     names: list | None
     values: Any  # the columns of numbers, with zeros in place of the others
     others: dict[int, Any]  # by position
     dtypes: dict[int, Any]  # what to present a column as, when its values allow
     ids: np.ndarray
     extras: dict[str, np.ndarray]  # "y", and the fit parameters that have a value for each row
+
+    @property
+    def column_names(self) -> list:
+        """What a step may call the columns, as in `droppable`."""
+        if self.form in ("sparse", "series", "list"):
+            return []
+        return self.names or list(range(self.values.shape[1]))
+
+    def is_plain(self) -> bool:
+        """Whether it is only a matrix of numbers, and weights."""
+        numbers = self.form in ("frame", "array") and not self.others and not self.dtypes
+        return numbers and all(map(is_weight, self.extras))
+
+    def blanked(self, columns: frozenset[int]) -> "Table":
+        """Takes over the table's arrays, and leaves gaps in place of these columns."""
+        if columns:
+            self.values[:, list(columns)] = np.nan
+        others, dtypes = (
+            {j: v for j, v in by.items() if j not in columns} for by in (self.others, self.dtypes)
+        )
+        return self._replace(others=others, dtypes=dtypes)
+
+    def emptied(self) -> "Table":
+        """The columns and their types, without rows."""
+        others = {j: held[:0].copy() for j, held in self.others.items()}
+        return self._replace(values=self.values[:0].copy(), others=others, ids=np.empty(0), extras={})
+
+    def conformed(self, like: "Table") -> "Table":
+        """These rows in the form and the types that they would have among the rows of `like`."""
+        values = sparse.csr_matrix(self.values) if like.form == "sparse" else self.values
+        others = {j: in_kind(values[:, j], held) for j, held in like.others.items() if j not in self.others}
+        table = self._replace(form=like.form, names=like.names, values=values, others=self.others | others)
+        return table._replace(
+            dtypes={j: with_categories(dtype, table.column(j)) for j, dtype in like.dtypes.items()}
+        )
 
     def column(self, j: int) -> Any:
         return self.others[j] if j in self.others else self.values[:, j]
@@ -89,19 +133,28 @@ class Table(NamedTuple):
         frame = self.frame()
         if self.form in ("series", "list"):
             return frame.iloc[:, 0] if self.form == "series" else frame.iloc[:, 0].tolist()
+        if self.form == "polars":
+            return import_module("polars").from_pandas(frame)
         return frame if self.form == "frame" else np.array(frame.to_numpy(), order="C")
 
 
-def as_rows(X: Any, empty: bool = False) -> Any:
+def as_rows(X: Any) -> Any:
     """X as a DataFrame, a Series, a sparse matrix or an array."""
     if not isinstance(X, (np.ndarray, pd.DataFrame, pd.Series)) and not sparse.issparse(X):
         if hasattr(X, "to_pandas"):
             X = X.to_pandas()
         else:
             X = np.asarray(X) if hasattr(X, "__array__") else np.array(X, dtype=object)
-    if X.ndim not in (1, 2) or (0 in X.shape and not empty):
+    if X.ndim not in (1, 2) or 0 in X.shape:
         raise ValueError(f"X must be a table with at least one row and one column, but has shape {X.shape}.")
     return X
+
+
+def droppable(X: Any) -> list:
+    """What a step may call those columns of X that need not be held. Sparse rows are held whole."""
+    if sparse.issparse(X) or X.ndim == 1:
+        return []
+    return X.columns.tolist() if isinstance(X, pd.DataFrame) else list(range(X.shape[1]))
 
 
 def read_table(
@@ -110,18 +163,22 @@ def read_table(
     extras: dict[str, np.ndarray],
     *,
     like: Table | None = None,
+    unused: frozenset[int] = frozenset(),
     keep_dtypes: bool = False,
     numeric: bool = False,
 ) -> Table:
-    """Copy the result of `as_rows`. New rows must be `like` the held ones; `numeric` reads True as 1."""
+    """Copy the result of `as_rows`, but for the `unused` columns.
+
+    New rows must be `like` the held ones; `numeric` reads True as 1.
+    """
     names = None
     usual = type(X) is np.ndarray and X.dtype.kind == "f" and not (extras or keep_dtypes)
     if usual and like is not None and X.shape[1:] == like.values.shape[1:]:  # spared the general checks
-        return Table("array", None, _floats(X, like.values.dtype), {}, {}, ids, {})
+        return Table("array", None, _floats(X, like.values.dtype), {}, {}, ids, {}).blanked(unused)
     if sparse.issparse(X) and like is not None and like.form != "sparse":
         X = X.toarray()
     if isinstance(X, pd.DataFrame):
-        X = X if like is None else _in_order(X, like.names)
+        X = X if like is None else _in_order(X, like.names, unused)
         form, names, dtypes = "frame", X.columns.tolist(), X.dtypes.tolist()
     elif X.ndim == 1:
         form, names = ("series", [X.name]) if isinstance(X, pd.Series) else ("list", None)
@@ -141,10 +198,11 @@ def read_table(
         values = np.empty(X.shape, real)
         frame = pd.DataFrame(X, dtype=object if form == "array" and X.dtype == object else None)
         for j, (_, column) in enumerate(frame.items()):
-            columns[j] = _as_numbers(column) if numeric else column
+            if j not in unused:
+                columns[j] = _as_numbers(column) if numeric else column
     declared = dict(enumerate(dtypes)) if keep_dtypes and form != "sparse" else {}
     declared = {j: dtype for j, dtype in declared.items() if dtype != real and _is_restorable(dtype)}
-    table = Table(form, names, values, {}, declared, ids, extras)
+    table = Table(form, names, values, {}, declared, ids, extras).blanked(unused)
     return table._holding(columns, {}) if columns or extras else table
 
 
@@ -170,13 +228,14 @@ def _floats(X: Any, real: Any) -> np.ndarray:
     return values
 
 
-def _in_order(X: pd.DataFrame, names: list | None) -> pd.DataFrame:
+def _in_order(X: pd.DataFrame, names: list | None, unused: frozenset[int]) -> pd.DataFrame:
     given = X.columns.tolist()
     if names is None or given == names:
         return X
-    lacking, unknown = [n for n in names if n not in given], [n for n in given if n not in names]
+    lacking = [name for j, name in enumerate(names) if j not in unused and name not in X.columns]
+    unknown = X.columns[~X.columns.isin(names)].tolist()
     if lacking or unknown or len(given) != len(set(given)):
         raise ValueError(
             f"X must have the columns of the fit, once each. Missing: {lacking}. Unknown: {unknown}."
         )
-    return X[names]
+    return X.reindex(columns=names)

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._model._inputs import as_ids, as_weights
-from ..cluster._stored import Arrays, prefixed, unprefixed
+from .._model._ids import as_ids
+from .._model._inputs import as_weights
+from .._model._stored import prefixed, unprefixed
+from .._storage._file import Arrays
 from ._columns import as_series, canonical
 from ._table import Table, is_weight
 

@@ -137,7 +137,7 @@ class Ledger:
         self.ids = np.arange(len(X)) if ids is None else np.asarray(ids)
         self.kept = np.ones(len(X), bool)
         self.unfitted = clone(model)
-        self.model = model.fit(X, ids=ids, sample_weight=weights)
+        self.model = model.fit(X, ids=self.ids if ids is None else ids, sample_weight=weights)
 
     def delete(self, ids):
         doomed = np.isin(self.ids, ids) & self.kept

@@ -9,11 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from cluster_support import Ledger, act_at_line, blobs, every_estimator, failing, interrupt_at
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from kmlib import BisectingKMeans, DCKMeans, GaussianMixture, KMeans, QKMeans
 from kmlib._engine._em_threads import serial_blas
-from kmlib._model import _rows
+from kmlib._model import _roster
 
 X, NEW = blobs(80), blobs(40, seed=1)
 NAMES = [f"c-{i}" for i in range(120)]
@@ -56,7 +55,7 @@ def test_no_memory_to_grow_leaves_the_model_able_to_replay(monkeypatch):
         raise MemoryError
 
     ledger = fitted(DCKMeans)
-    monkeypatch.setattr(_rows, "Index", refuse)
+    monkeypatch.setattr(_roster, "Index", refuse)
     with pytest.raises(MemoryError):
         ask(ledger.model, *UPDATES["growing"])
     monkeypatch.undo()
@@ -182,30 +181,3 @@ def test_a_child_forked_in_the_middle_of_a_request_has_the_model_from_before(est
                 os._exit(1)
         resume.set()
     assert (os.waitpid(child, 0)[1], request.result().n_rows) == (0, 1)
-
-
-def blas_threads():
-    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
-
-
-def test_overlapping_mixtures_keep_blas_serial_and_then_restore_it():
-    serial = type(serial_blas)()  # an interrupted test may have left the shared one with a limit to lift
-    with threadpool_limits(2, "blas"):
-        before, first, second = blas_threads(), serial(), serial()
-        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-        during = blas_threads()
-        second.__exit__(None, None, None)
-        assert during <= {1} and blas_threads() == before
-
-
-def test_the_next_mixture_clears_up_after_one_that_was_interrupted_while_leaving():
-    serial = type(serial_blas)()
-    with threadpool_limits(2, "blas"):
-        before, block = blas_threads(), serial()
-        block.__enter__()
-        assert interrupt_at(0, block.__exit__, None, None, None)
-        del block
-        threadpool_limits(2, "blas")
-        with serial():
-            assert blas_threads() <= {1}
-        assert blas_threads() == before

@@ -51,7 +51,7 @@ def use(model, path):
         assert model.predict(np.zeros((2, centres.shape[1]), centres.dtype)).shape == (2,)
     model.save(path, force=True)
     load(path)
-    if not last._state.ambiguity:
+    if last._state.source.given:
         model.delete(model.ids_[-1])
         assert model.verify()
 

@@ -10,7 +10,7 @@ from cluster_support import Ledger, assert_same_model, blobs, both_dtypes, every
 from sklearn.exceptions import NotFittedError
 
 from kmlib import KMeans, UpdateResult, load
-from kmlib._model import _rows
+from kmlib._model import _roster
 
 NAMES = [f"c-{i}" for i in range(200)]
 NEW = blobs(20, seed=1)
@@ -219,7 +219,7 @@ def test_rows_are_copied_on_the_way_in_and_out():
 
 
 def test_two_strings_with_one_hash_stay_apart(monkeypatch):
-    monkeypatch.setattr(_rows, "codes_of", lambda ids: np.array([len(id_) for id_ in ids], np.int64))
+    monkeypatch.setattr(_roster, "codes_of", lambda ids: np.array([len(id_) for id_ in ids], np.int64))
     model = KMeans(3, init=blobs()[:3]).fit(blobs(), ids=NAMES)
     assert model.delete(["c-10", "c-12", "c-xx"], missing="ignore")[:2] == (2, ("c-xx",))
     assert model.update(NEW[:2], ids=["c-11", "c-yy"])[:2] == (2, 1)

@@ -28,7 +28,7 @@ from sklearn.random_projection import GaussianRandomProjection
 from threadpoolctl import threadpool_limits
 
 import kmlib
-from kmlib.sklearn import KMeans, StableScaler, _store, make_pipeline
+from kmlib.sklearn import KMeans, StableScaler, _raw_rows, make_pipeline
 
 
 def complete(*args, **options):
@@ -146,7 +146,7 @@ def test_a_long_churn_keeps_the_store_small_and_right():
     for step in range(50):
         record.update(complete(1, seed=step, first=step % 7))
     record.check()
-    assert len(record.model._state.chain.store.alive) < 80
+    assert len(record.model._state.rows.alive) < 80
 
 
 def test_a_column_that_empties_and_fills_again():
@@ -165,8 +165,8 @@ def test_most_stable_requests_read_no_other_row(imputer, monkeypatch):
     X = np.random.default_rng(0).normal(size=(5000, 3))
     model = make_pipeline(*imputer, StableScaler(), k_means(max_iter=5)).fit(X[:4950], ids=np.arange(4950))
     model.delete(0)
-    passes, members = [], _store.Store.members
-    monkeypatch.setattr(_store.Store, "members", lambda *args: passes.append(1) or members(*args))
+    passes, members = [], _raw_rows.RawRows.members
+    monkeypatch.setattr(_raw_rows.RawRows, "members", lambda *args: passes.append(1) or members(*args))
     with monkeypatch.context() as patch:
         patch.setattr(pd.Series, "__init__", lambda *args, **options: pytest.fail("pandas was used"))
         for i in range(1, 51):
@@ -241,5 +241,5 @@ def test_a_step_that_needs_y_keeps_it_for_each_row():
 @pytest.mark.parametrize("build", [stable_pipeline, mixed_pipeline])
 def test_verify_notices_a_raw_row_that_the_steps_do_not_match(build):
     model = build().fit(people() if build is mixed_pipeline else numbers(), ids="customer")
-    model._state.chain.store.table.values[7, 0] += 1
+    model._state.rows.table.values[7, 0] += 1
     assert not model.verify()

@@ -280,7 +280,7 @@ def test_a_hostile_file_gives_a_working_model_or_a_value_error(model, table, tmp
             assert not hasattr(loaded, "fit_predict") or len(loaded.labels_) == len(table)
             repr(loaded)
             file_of(loaded)
-            if loaded._state.chain.recipe.has_ids:
+            if loaded._state.source.given:
                 loaded.delete(loaded.ids_[0])
                 assert loaded.verify()
     assert 0 < opened < rounds / 2

@@ -188,7 +188,7 @@ def test_an_erased_row_is_overwritten_in_memory():
     table = numbers(500, gaps=False)
     model = make_pipeline(StableScaler(), k_means()).fit(table, ids="customer")
     model.delete("c-000")
-    store = model._state.chain.store
+    store = model._state.rows
     assert table["spend"][0] not in store.table.values and "c-000" not in store.table.ids
     assert "c-000" not in store._index[0]
 

@@ -192,7 +192,7 @@ def test_a_refit_that_fails_changes_nothing(scaler, monkeypatch):
         with pytest.raises(MemoryError):
             record.model.update(numbers(1, gaps=False).assign(spend=1e9))
         assert_same_bits(record.model.predict(record.table), labels)
-    assert 1e9 not in record.model._state.chain.store.table.values
+    assert 1e9 not in record.model._state.rows.table.values
     record.check()
     record.delete(["c-002"])
     record.check()

@@ -76,12 +76,11 @@ def test_a_running_tally_equals_a_fresh_one(method):
     )
     X[5, 0], X[9, 3], X[::3, 4] = 1e30, 2.5, np.nan
     alive = np.arange(40) < 20
-    tally = Tally(np.full(5, np.nan)).changed(X, np.flatnonzero(alive))
+    tally = Tally.empty(5).changed(X[alive])
     for row in [5, 9, *rng.integers(40, size=60)]:
         alive[row] ^= True
-        one, none = np.array([row]), np.array([], np.int64)
-        tally = tally.changed(X, one, none) if alive[row] else tally.changed(X, none, one)
-        rounded = tally.rounded(method == "minmax", X, lambda: np.flatnonzero(alive))
+        tally = tally.changed(X[[row]]) if alive[row] else tally.changed(None, X[[row]])
+        rounded = tally.rounded(method == "minmax", lambda columns: X[alive][:, columns])
         assert_follows_the_rules(*rounded, X[alive], method)
 
 

@@ -1,0 +1,85 @@
+"""Deletions that would be in vain, because what remains gives the row back. They are refused."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from .._engine._variance import sums_and_squares
+from ._rows import Rows
+
+_STARTS = ("init", "means_init")
+_SUSPECT = (
+    0.01  # a column's sum over its root sum of squares, which is about 1 for a mean that is 0 by chance
+)
+_SAMPLE = 4096
+
+
+def starts_of(params: dict[str, Any]) -> set[bytes]:
+    """The given starting centres, in a form that is quick to look up."""
+    arrays = [params[name] for name in _STARTS if np.ndim(params.get(name, 0)) == 2]
+    return {key for array in arrays for key in _keys(np.asarray(array))}
+
+
+def _keys(X: np.ndarray) -> list[bytes]:
+    return [row.tobytes() for row in np.add(X, 0.0, dtype=np.float64)]
+
+
+def refuse_a_start(starts: set[bytes], leaving: np.ndarray, staying: Callable[[], np.ndarray]) -> None:
+    """A starting centre is a parameter, and is saved. It is harmless only if another row has its values."""
+    found = starts.intersection(_keys(leaving))
+    if found and found.difference(_keys(staying())):
+        raise ValueError(
+            "A row to be removed is also a starting centre (in init or means_init), so the model would go on "
+            "holding it. Fit again without that row, from centres that are nobody's row. Nothing was changed."
+        )
+
+
+def refuse_centred() -> None:
+    raise ValueError(
+        "The columns sum to zero, as after StandardScaler or PCA, so the remaining rows would give a removed "
+        "one back. Fit the raw rows with kmlib.sklearn.make_pipeline(scaler, model), which forgets as a "
+        "whole. If the rows are not people's, allow it with kmlib.settings(allow_centred=True). "
+        "Nothing was changed."
+    )
+
+
+def is_centred(rows: Rows) -> bool:
+    """Whether more columns have sums closer to zero than chance can explain."""
+    (X, weights, _, _, n_features), members = rows.data, rows.members()
+    sums, squares = (moment[:n_features] for moment in sums_and_squares(X, members))
+    if len(weights):  # the scaler may have had them too
+        weighted = np.einsum("i,ij->j", weights[: rows.n_slots], X[: rows.n_slots, :n_features])
+        sums = np.minimum(np.abs(sums), np.abs(weighted) / weights.sum() * len(members))
+    varies = squares > 0
+    norms = np.sqrt(squares[varies])
+    sizes, columns = np.abs(sums[varies]) / norms, np.flatnonzero(varies)
+    n_varying = int(np.count_nonzero(sizes**2 < len(members) * (1 - 1e-9)))  # a constant column reaches that
+    suspects = np.flatnonzero(sizes < _SUSPECT)
+    if not len(suspects):
+        return False
+    sample = X[members[:: len(members) // _SAMPLE + 1]]
+    units = np.array([_unit(sample[:, column]) for column in columns[suspects]])
+    # Each is about the chance that a column with mean zero comes this close.
+    chances = np.sort(np.maximum(sizes[suspects], units / norms[suspects])).clip(1e-300, 1)
+    if n_varying == 1:
+        return bool(chances[0] < (1e-4 if X.itemsize == 4 else 1e-7))
+    counts = np.arange(1, len(chances) + 1)
+    ways = gammaln(n_varying + 1) - gammaln(counts + 1) - gammaln(n_varying - counts + 1)
+    return bool((ways + counts * np.log(chances) < np.log(1e-7))[1:].any())
+
+
+def _unit(values: np.ndarray) -> float:
+    """What all the values are multiples of, or 0. Such a column often sums to exactly zero by chance."""
+    steps = np.unique(np.abs(values, dtype=np.float64))
+    steps = steps[steps > 0]
+    if not len(steps):
+        return 0.0
+    for unit in (np.diff(steps, prepend=0).min(), *(10.0**-digits for digits in range(5))):
+        if (
+            steps[-1] < 1e5 * unit
+            and np.abs(steps / unit - np.rint(steps / unit)).max() < 0.01 < steps[0] / unit
+        ):
+            return float(unit)
+    return 0.0

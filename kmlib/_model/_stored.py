@@ -1,0 +1,83 @@
+"""Saving and pickling: what any model hands to its file, and takes back from it."""
+
+import os
+from typing import Any, ClassVar, Self
+
+from .._storage import _file
+from .._storage._file import Arrays
+from .._storage._save import save
+from .._storage._visits import portable_visits, resume_visits
+from ._state import Stateful
+
+KINDS: dict[str, Any] = {}  # the classes that have been imported, by their names in a file
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def unprefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def kind_of(header: dict[str, Any]) -> Any:
+    if header["estimator"] not in KINDS:
+        raise ValueError("it names no estimator that this kmlib has")
+    return KINDS[header["estimator"]]
+
+
+class Stored(Stateful):
+    """A model that can be saved and pickled.
+
+    A subclass that sets `_format_name` can be loaded under that name, which its header gives as "estimator".
+    """
+
+    _format_name: ClassVar[str]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_format_name" in vars(cls):
+            KINDS[cls._format_name] = cls
+
+    def _snapshot(self) -> tuple[dict[str, Any], Arrays]:
+        """A description that depends on the remaining rows alone: plain values, and named arrays."""
+        raise NotImplementedError
+
+    @classmethod
+    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays, refit: bool = False) -> Self:
+        """A new model from a snapshot that may be hostile. To `refit`, it needs and reads no result."""
+        raise NotImplementedError
+
+    def _pickled(self, fields: dict[str, Any]) -> tuple:
+        """Plain containers for `_unpickle`, none of which a later request changes. It may trim `fields`."""
+        return self._snapshot()
+
+    def _unpickle(self, *parts: Any) -> None:
+        raise NotImplementedError
+
+    def save(self, path: str | os.PathLike, *, force: bool = False) -> None:
+        """Write the model and its remaining rows to one file, atomically. `kmlib.load` reads it.
+
+        Unless `force=True`, this raises `FileExistsError` if another writer has changed the file since this
+        model loaded or saved it, or if the file has another hard link, which would keep the old rows.
+        To change a file that others use, see `kmlib.edit`.
+        """
+        save(self, path, force)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._turn():
+            fields = vars(self).copy()
+            fields.pop("_keeper", None)
+            if fields.pop("_state", None) is not None and (parts := self._pickled(fields)):
+                fields["_snapshot"] = (_file.VERSION, *parts)
+                if visits := portable_visits(self):  # a copy can go stale just as well
+                    fields["_visits"] = visits
+        return fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        apart = ("_snapshot", "_visits", "_chain", "_history")  # the last two are their names in version 2
+        vars(self).update({name: value for name, value in fields.items() if name not in apart})
+        if snapshot := fields.get("_snapshot") or fields.get("_chain"):
+            _file.check_version(snapshot[0], "This pickle")
+            self._unpickle(*snapshot[1:])
+            resume_visits(self, fields)

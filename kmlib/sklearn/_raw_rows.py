@@ -1,0 +1,63 @@
+"""The raw rows that a pipeline holds. Only a table of plain numbers is changed in place."""
+
+from typing import Any
+
+import numpy as np
+
+from .._model._roster import Roster, padded
+from ._table import Table
+
+
+class RawRows(Roster):
+    """`unused` are the columns that no step reads. They are blank, except in a file from before version 3."""
+
+    def __init__(self, table: Table, unused: frozenset[int], codes: np.ndarray | None = None) -> None:
+        super().__init__(table.ids, np.ones(len(table.ids), np.bool_), codes)
+        self.table, self.unused = table._replace(ids=self.ids), unused
+        self.is_blank = all(np.isnan(table.values[:, j]).all() for j in unused)
+        self.is_plain = table.is_plain() and self.is_blank
+
+    @property
+    def per_row(self) -> dict[str, np.ndarray]:
+        return self.table.extras
+
+    def remaining(self) -> Table:
+        return self.table.take(self.members())
+
+    def compact_view(self) -> Table:
+        """The remaining rows, for a caller who changes nothing."""
+        return self.table if self.n_alive == len(self.alive) else self.remaining()
+
+    def stage(self, batch: Table) -> bool:
+        fits = self.is_plain and batch.is_plain() and batch.extras.keys() <= self.table.extras.keys()
+        if not super().stage(batch) or not fits:
+            return False
+        spare = slice(self.n_slots, self.n_slots + len(batch.ids))
+        self.table.values[spare] = batch.values
+        for name, weights in self.table.extras.items():
+            weights[spare] = batch.extras.get(name, 1.0)
+        return True
+
+    def _grown(self, size: int) -> dict[str, Any]:
+        grown = super()._grown(size)
+        table = self.table._replace(ids=grown["ids"])
+        if self.is_plain:
+            extras = {name: padded(weights, size) for name, weights in table.extras.items()}
+            table = table._replace(values=padded(table.values, size), extras=extras)
+        return grown | {"table": table}
+
+    def erase(self, rows: np.ndarray) -> None:
+        if self.is_plain:  # any other table is replaced whole
+            where = rows[0] if len(rows) == 1 else rows
+            self.table.values[where] = 0
+            for weights in self.table.extras.values():
+                weights[where] = 0
+        super().erase(rows)
+
+    def is_sparse(self) -> bool:
+        return not self.is_plain or super().is_sparse()
+
+    def compacted(self, batch: Table | None) -> "RawRows":
+        members = self.members()
+        table = self.table.take(members if batch is None else members[: -len(batch.ids)]).blanked(self.unused)
+        return RawRows(table if batch is None else table.joined(batch), self.unused, self.codes[members])
