@@ -1,6 +1,7 @@
 """`kmlib report`: run the study."""
 
 import argparse
+import os
 
 from ._arguments import TABLE_HELP, Commands, UsageError, add_table_options, count, path, table_options
 from ._data import show
@@ -37,10 +38,14 @@ def _report(arguments: argparse.Namespace) -> None:
         raise UsageError(f"--{next(iter(options))} describes your own table, so it needs --data FILE.")
     from ..pipeline import run_report
 
+    data = arguments.data
+    if data is not None:
+        table = show(arguments)
+        data = data if os.path.isfile(data) else table  # `kmlib fit` needs the file; a pipe reads only once
     page = run_report(
         arguments.profile,
         arguments.out,
-        data=None if arguments.data is None else show(arguments),
+        data=data,
         jobs=arguments.jobs,
         scheduler=arguments.scheduler,
         **options,

@@ -1,12 +1,14 @@
 """A user's columns and clusters, in the table's own units."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..datasets import Table
 from ._methods import DEFAULT_ITERATIONS, Recipe
-from ._tables import Rows
+from ._tables import Row, Rows
 from ._tasks import Task
 from ._workload import Workload
 
@@ -28,12 +30,22 @@ def columns(table: Table) -> Rows:
 
 def clusters(data: Workload, recipe: Recipe, table: Table) -> Rows:
     model = recipe.fit(data)
-    labels, rows = model.labels_, []
-    for cluster, centre in enumerate(table.unscale(model.cluster_centers_)):
-        members = table.values[labels == cluster]
-        spreads = members.std(axis=0) if len(members) else np.full(len(centre), np.nan)
+    centres = table.unscale(model.cluster_centers_)
+    return {"clusters": cluster_rows(table.values, data.ids, table.columns, model.labels_, centres)}
+
+
+def cluster_rows(
+    values: np.ndarray, ids: Any, names: Any, labels: np.ndarray, centres: np.ndarray
+) -> list[Row]:
+    """A row for each cluster and column. One person's cluster has no centre: that would be their data."""
+    rows = []
+    for cluster, centre in enumerate(centres):
+        members = pd.DataFrame(values[labels == cluster])
+        spreads = members.std(ddof=0).to_numpy()
+        if len(set(ids[labels == cluster])) < 2:
+            centre = spreads = np.full(len(centre), np.nan)
         rows += [
             {"cluster": cluster, "size": len(members), "column": name, "centre": value, "sd": spread}
-            for name, value, spread in zip(table.columns, centre, spreads, strict=True)
+            for name, value, spread in zip(names, centre, spreads, strict=True)
         ]
-    return {"clusters": rows}
+    return rows

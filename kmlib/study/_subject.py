@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..datasets import Table, load_dataset, read_table
+from . import _command
 from ._code import code_digest
 from ._methods import Method
 from ._plan import plan
@@ -43,7 +44,8 @@ class Subject:
 
     @cached_property
     def tasks(self) -> list[Task]:
-        return plan(self.profile, self.workloads, self.methods)
+        commands = _command.tasks(self.data, self.options, self.workloads[0])
+        return plan(self.profile, self.workloads, self.methods) + commands
 
     @property
     def _dtype(self) -> str:

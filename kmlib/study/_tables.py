@@ -37,13 +37,14 @@ COLUMNS = {
         "pipelines": f"{_RUN} recovery_error loss {_COST}",
         "columns": "dataset column used reason low high mean sd",
         "clusters": "dataset method seed cluster size column centre sd",
+        "command": "dataset method command n_deletions pipeline_seconds delete_seconds",
     }.items()
 }
 # The tables of every study. The others depend on its profile, its data and the release that measured it.
 EXPERIMENTS = tuple(COLUMNS)[: list(COLUMNS).index("lattice")]
 
 _TEXT = {"dataset", "title", "kind", "method", "class_sizes", "digest", "notes", "parameter", "axis"}
-_TEXT |= {"order", "column", "reason", "warning", "error"}
+_TEXT |= {"order", "column", "command", "reason", "warning", "error"}
 _FLAGS = {"labelled", "converged", "projected", "shortcut", "weight_leaves", "heuristic"}
 _FLAGS |= {"centers_equal", "labels_equal", "exact", "refitted", "used"}
 
