@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from kmlib.report._analysis import _published as published
+from kmlib.report import published
 from kmlib.study import PROFILES, SHORTCUTS
 from kmlib.study._tables import COLUMNS, from_csv, to_csv
 
@@ -51,6 +51,7 @@ LOSS = {("kmeans", 5): 1.04, ("kmeans", 10): 1.01, ("kmeans", 20): 1.0, ("kmeans
 LOSS |= {("weighted", 20): 1.01, ("bisecting", 20): 1.1, ("gmm", 20): 1.3}
 LOSS |= {("qkmeans", 10): 1.05, ("dckmeans", 10): 1.02}
 LOSS |= {("sklearn_refit", 10): 1.0, ("sklearn_refit", 300): 1.0, ("kmeans_default", 300): 1.004}
+PRINTED = {number: published.table("report", number)["mean"] for number in (5, 9)}
 # Of the user's table: lowest, mean, highest, standard deviation, and the two clusters' centres.
 OWN_COLUMNS = {"age": (18, 40, 90, 10, (42, 34)), "доход $a$ <b>": (0, 500, 2000, 100, (450, 650))}
 
@@ -117,15 +118,16 @@ class InventedStudy:
                 )
                 for cluster, (size, centre) in enumerate(zip((30, 10), centres, strict=True)):
                     self._rows["clusters"].append(
-                        where | {"cluster": cluster, "size": size, "centre": centre}
+                        where
+                        | {"method": "kmeans_default", "cluster": cluster, "size": size, "centre": centre}
                     )
             self._rows["columns"].append({"dataset": dataset, "column": "city", "reason": "it holds text"})
 
     def _measure(self, dataset, seed):
         _, kind, n_rows, n_features, _ = SHAPES[dataset]
         noise = 1 + 0.01 * (seed - (self.profile.replicates - 1) / 2)
-        printed = [published.table(published.REPORT, number).get((dataset, "kmeans")) for number in (5, 9)]
-        loss, nmi = (noise * (cell.mean if cell else 0.3) for cell in printed)
+        printed = [PRINTED[number].get(("kmeans", dataset), 0.3) for number in (5, 9)]
+        loss, nmi = (noise * mean for mean in printed)
         scores = {"silhouette": 0.2 * noise, "nmi": nmi if self._labelled else np.nan}
         counts = [number for number in (1, 10, 100) if number < self._requests] + [self._requests]
 
@@ -150,6 +152,7 @@ class InventedStudy:
                 "distances": noise * (LATENCY[method] + 1 / requests),
                 "labels_seconds": 0.01 * slower * noise,
                 "rechecked": 50.0,
+                "mean_seconds": wait,
                 "n_iter": 10,
             }
 

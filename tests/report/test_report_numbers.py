@@ -1,22 +1,24 @@
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from kmlib.report._analysis import _published as published
-from kmlib.report._analysis._numbers import difference, estimate, excess, figures, higher, mean_sd, ratio
+from kmlib.report import difference, estimate, published, ratio
+from kmlib.report.fmt import excess, figures, higher, mean_sd
 
 SAMPLE = pd.Series([1.0, 2.5, 1.7, 4.0, 3.1])
 
 
 def test_the_interval_of_a_mean_is_students():
     low, high = stats.ttest_1samp(SAMPLE, 0).confidence_interval()
-    assert estimate(float, SAMPLE)[:3] == pytest.approx((SAMPLE.mean(), low, high))
+    assert astuple(estimate(float, SAMPLE))[:3] == pytest.approx((SAMPLE.mean(), low, high))
 
 
 def test_differences_are_paired_by_seed():
     other = SAMPLE + [0.1, 0.2, 0.1, 0.3, 0.2]
-    assert difference(other, SAMPLE)[1:3] == pytest.approx(
+    assert astuple(difference(other, SAMPLE))[1:3] == pytest.approx(
         stats.ttest_rel(other, SAMPLE).confidence_interval()
     )
 
@@ -24,7 +26,7 @@ def test_differences_are_paired_by_seed():
 def test_a_ratio_is_one_of_means_and_its_average_is_geometric():
     assert ratio(pd.Series([4.0, 4.0]), pd.Series([1.0, 3.0])).value == pytest.approx(2)
     slow, fast = pd.DataFrame({"a": [2.0, 4.0], "b": [8.0, 16.0]}), pd.DataFrame({"a": [1, 2], "b": [1, 2]})
-    assert ratio(slow, fast)[:3] == pytest.approx((4, 4, 4))
+    assert astuple(ratio(slow, fast))[:3] == pytest.approx((4, 4, 4))
 
 
 def test_few_replicates_give_their_range_and_no_interval():
@@ -57,6 +59,6 @@ def test_spreads_and_percentages():
 
 
 def test_published_cells_keep_their_printed_digits():
-    assert published.table(published.REPORT, 1, 20)["mnist", "kmeans"].text() == "39.40 ± 0.17"
-    assert published.table(published.REPORT, 5)["mnist", "gmm"].text() == "NA"
-    assert published.table(published.PAPER, 4)["botnet", "kmeans"].text(3) == "607,784 ± 64,687"
+    assert published.table("report", 1).query("max_iter == 20")["text"]["kmeans", "mnist"] == "39.40 ± 0.17"
+    assert published.table("report", 5)["text"]["gmm", "mnist"] == "NA"
+    assert published.table("paper", 4)["text"]["kmeans", "botnet"] == "607,784 ± 64,687"

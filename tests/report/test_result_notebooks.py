@@ -1,0 +1,212 @@
+"""The arithmetic and the prose of the overview and of chapters 10 and 11, on results that the tests set."""
+
+import re
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from executed import Executed, as_text
+from invented_study import InventedStudy
+
+from kmlib._resources import notebooks_dir
+from kmlib.report import Chapter, rules
+from kmlib.study import Study
+
+NOTEBOOKS = {path.name: nbformat.read(path, 4).cells for path in sorted(notebooks_dir().glob("[0-9]*.ipynb"))}
+RELEASED = Path(__file__).parents[1] / "released" / "49e4bae" / "results"
+RESULT_CHAPTERS = ["00", "10", "11"]
+
+
+@cache
+def executed(number):
+    """A study with a method of the user's own, and a reader who leaves Covtype out."""
+    study = InventedStudy(("celltype", "covtype", "mnist", "gaussian"), label="My $way$")
+    return Executed(number, study, ["celltype", "mnist", "gaussian"])
+
+
+def marks(axes, label):
+    (bars,) = [container for container in axes.containers if container.get_label() == label]
+    return np.array(bars.lines[0].get_xdata(), dtype=float)
+
+
+def curves(axes):
+    return [np.array(container.lines[0].get_xydata(), dtype=float) for container in axes.containers]
+
+
+def test_our_rows_stand_above_the_published_ones():
+    rows = executed("11").rows("report_table_5")
+    assert rows[2] == ["MNIST", "Ours", "39.40 ± 0.39", "43.34 ± 0.43", "39.79 ± 0.40", "51.22 ± 0.51"]
+    assert rows[3] == ["MNIST", "Report", "39.4 ± 0.169", "NA", "39.338 ± 0.0940", "NA"]
+    assert [row[:2] for row in rows[4:]] == [["Gaussian (synthetic)", "Ours"]]
+
+
+def test_each_time_table_takes_its_own_stream_and_procedure():
+    rows = executed("10").rows
+    assert rows("paper_table_4")[0][2:] == ["1,001 ± 10†", "2.00 ± 0.02†", "20.0 ± 0.2"]
+    assert rows("report_table_2")[0][2:] == ["1,100 ± 11†", "101 ± 1†", "119 ± 1"]
+    assert rows("report_table_3")[0][2:] == ["1,100 ± 11†", "3,100 ± 31†", "1,600 ± 16†", "9,100 ± 91†"]
+
+
+def test_speedups_keep_code_and_algorithm_apart():
+    assert executed("10").rows("speedups")[0][1:5] == ["4.00×†", "1,334×†", "400×†", "800×†"]
+    assert executed("10").rows("algorithm_speedups")[0][-2:] == ["200×†", "667×†"]
+
+
+def test_the_headline_compares_like_with_like_and_shows_both_losses():
+    figure = executed("00").figures["headline"]
+    speed, loss = figure.axes
+    assert "200 times as fast" in figure.title and "loss is 0.4% higher" in figure.title
+    assert "[200 times]" in executed("00").text and "Exact replay is 200 times" in executed("10").text
+    assert marks(speed, "kmlib.sklearn.KMeans, by exact replay") == pytest.approx(4.001 / 0.02)
+    assert marks(loss, "The same, refitted each time") == pytest.approx(0.4)
+    assert marks(loss, r"My \$way\$, ten iterations") == pytest.approx(50)
+    expected = ["MNIST", "200×†", "133×†", "+0.4%", "40.0", "8,002†", "39.56", "39.40"]
+    assert executed("10").rows("defaults")[1] == expected
+
+
+def test_the_other_plots_hold_the_measurements():
+    timing, quality = executed("10").figures, executed("11").figures
+    speed, loss = timing["methods"].axes
+    assert marks(speed, "Exact replay") == pytest.approx(1.001 / 0.005)
+    assert marks(loss, "Q with replay") == pytest.approx(100 * (1.05 / 1.01 - 1))
+    assert curves(timing["paper_figure_1"].axes[0])[-2][:, 1] == pytest.approx([1004, 104, 14, 5])
+    assert curves(timing["scaling"].axes[3])[0] == pytest.approx(np.array([[10, 4], [100, 40]]))
+    assert curves(quality["quality_after"].axes[1])[1][:, 1] == pytest.approx(39.4 * 1.05)
+    assert marks(quality["baselines"].axes[0], "Mixture") == pytest.approx(30)
+    assert marks(quality["loss_ratios"].axes[0], "DC-k-means") == pytest.approx(2)
+
+
+def test_the_lattices_refits_stand_beside_ours_and_the_papers():
+    *_, predicted, observed, allowed = executed("10").rows("retrains")[-1]
+    assert (predicted, observed, allowed) == ("30.0", "33.0", "0.9")
+    assert "526× leaves room for 0.9 refits" in executed("10").text
+    assert "On MNIST, the paper" not in executed("10").text
+
+
+@pytest.mark.parametrize("number", RESULT_CHAPTERS)
+def test_one_list_leaves_a_data_set_out_of_every_table_and_plot(number):
+    for name, table in executed(number).tables.items():
+        assert name == "verdicts" or "Covtype" not in repr(table), name
+    for name, figure in executed(number).figures.items():
+        texts = repr(figure.canvas.findobj(lambda part: hasattr(part, "get_text")))
+        assert "Covtype" not in texts and (name == "scaling" or "MNIST" in texts), name
+
+
+@pytest.mark.parametrize("number", RESULT_CHAPTERS)
+def test_after_run_all_any_cell_gives_its_output_again(number):
+    notebook = executed(number)
+    for cell, shown in reversed(list(zip(notebook.cells, notebook.shown, strict=True))[3:]):
+        assert as_text(notebook.run(cell)) == as_text(shown), cell.source
+
+
+def test_an_own_method_is_named_wherever_methods_are_compared():
+    exhibits = {name: one for number in RESULT_CHAPTERS for name, one in executed(number).tables.items()}
+    for name in ("speedups", "algorithm_speedups", "losses", "latency", "recommendation"):
+        assert "My $way$" in repr(exhibits[name]), name
+    for figure in (one for number in RESULT_CHAPTERS for one in executed(number).figures.values()):
+        named = any(r"My \$way\$" in text.get_text() for text in figure.canvas.legends[0].texts)
+        assert named or figure.name in ("scaling", "baselines"), figure.name
+    assert "My $way$, loss" in executed("11").text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: InventedStudy(("own",), replicates=1, requests=3, labelled=False).change(
+            "quality", "seed >= 0", "loss", 0.0
+        ),
+        lambda: InventedStudy(("mnist", "covtype")).fail(
+            "dataset == 'mnist' or method in ('gmm', 'qkmeans')"
+        ),
+        lambda: Study.read(RELEASED),
+    ],
+    ids=["tiny table of zero loss", "failed runs", "released folder"],
+)
+def test_every_chapter_copes(make):
+    study = make()
+    for number in RESULT_CHAPTERS + ["own"] * bool(study.manifest["own_table"]):
+        notebook = Executed(number, study)
+        assert not re.search(r"\b(nan|inf)\b", notebook.text), number
+        assert all(axes.get_xlabel() for figure in notebook.figures.values() for axes in figure.axes)
+
+
+def test_the_opening_says_what_goes_against_us():
+    study = InventedStudy(("celltype", "mnist")).fail("method == 'qkmeans' and dataset == 'mnist'")
+    study.change("deletion", "method == 'kmeans_default'", "amortized_seconds", 40.0)
+    study.busy, study.requests = True, "outliers"
+    text = Executed("00", study).text
+    assert "not shown to be exact.** In [15 of 18 audits]" in text and "[0.200 times]" in text
+    assert "The machine was busy" in text and '"outliers": farthest rows first' in text
+    assert "12 speed-ups, 128×. Their geometric mean is 41.7×, and only 3 exceed" in text
+
+
+def test_a_short_check_says_which_run_each_number_is_from():
+    quick = InventedStudy(("digits", "gaussian"), replicates=2, requests=100)
+    quick.manifest["profile"] = "quick"
+    overview, full = Executed("00", quick), Chapter(Study())
+    assert "This page is a short check" in overview.text and "limits of the short check" in overview.text
+    links, outcomes = zip(*overview.rows("verdict_summary"), strict=True)
+    assert list(outcomes) == [rules.verdict(full, key).outcome for key in rules.CLAIMS]
+    assert links[0].target == "../full-report.html#09_exactness_audit--The-audit"
+    table = overview.tables["recommendation"]
+    assert "short check" in table.caption and "full-report.html#table-recommendation" in table.html()
+
+
+def test_exhibits_are_saved_in_every_format(tmp_path):
+    chapter = Chapter(InventedStudy(("own",)), tmp_path)
+    figure = chapter.show(executed("00").figures["headline"])
+    chapter.evidence("best", ["own"])
+    chapter.table(chapter.datasets, "A table without a name is only shown.")
+    files = {path.name: path.read_bytes() for path in tmp_path.glob("*/*")}
+    tables = {f"evidence_best.{end}" for end in ("html", "csv", "md", "tex")}
+    assert set(files) == {"headline.png", "headline.pdf", *tables}
+    assert files["headline.png"] == figure._repr_png_()[0] and files["headline.pdf"].startswith(b"%PDF")
+
+
+def test_the_digest_covers_exactly_the_results_that_were_read():
+    def sources(**hashes):
+        chapter = Chapter(InventedStudy(("own",), replicates=1))
+        chapter.study.manifest["tables"] |= hashes
+        chapter.runs("quality")
+        return chapter.sources().data
+
+    assert sources() == sources(sweep="other") != sources(quality="other")
+
+
+def test_every_link_between_notebooks_finds_its_heading_or_table():
+    sources = {name: "\n".join(cell.source for cell in cells) for name, cells in NOTEBOOKS.items()}
+    text = " ".join([*sources.values(), *(claim.link for claim in rules.CLAIMS.values())])
+    links = re.findall(r"(\d\d_\w+\.ipynb)(?:#([\w-]+))?", text)
+    assert {name for name, _ in links} == set(NOTEBOOKS)
+    for name, anchor in set(links):
+        is_heading = f"##-{anchor}\n" in sources[name].replace(" ", "-") + "\n"
+        assert not anchor or is_heading or f'id="{anchor}"' in str(NOTEBOOKS[name]), (name, anchor)
+
+
+def test_every_claim_has_its_verdict_in_the_chapter_of_its_evidence():
+    for key, claim in rules.CLAIMS.items():
+        cells = NOTEBOOKS[claim.link.partition("#")[0]]
+        assert any(re.search(rf'chapter\.verdicts\(.*"{key}"', cell.source) for cell in cells), key
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_latex_table_fits_an_article_page(tmp_path):
+    own = InventedStudy(("own",))
+    own.manifest["own_table"]["file"] = "клиенты_и_их_покупки_за_весь_прошлый_год_客户.csv"
+    notebooks = [*map(executed, RESULT_CHAPTERS), Executed("own", own)]
+    body = "\\clearpage\n".join(
+        one.latex() for each in notebooks for one in each.shown if hasattr(one, "latex")
+    )
+    preamble = r"\documentclass{article}\usepackage{booktabs,array,longtable}\begin{document}"
+    (tmp_path / "all.tex").write_text(f"{preamble}\n{body}\\end{{document}}", encoding="utf-8")
+    run = subprocess.run(
+        ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, input=b"", capture_output=True
+    )
+    log = run.stdout.decode(errors="replace")
+    assert run.returncode == 0, log[-2000:]
+    assert not re.findall(r"Overfull .*\n.*", log)
