@@ -14,8 +14,6 @@ from filelock import FileLock, Timeout
 from .. import _resources
 from .._files import write_atomically
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-
 
 @contextmanager
 def exclusive(out_dir: Path) -> Iterator[None]:
@@ -42,9 +40,8 @@ class Ledger:
     def __init__(self, out_dir: Path, results: Path) -> None:
         self._out_dir = out_dir
         self._path = out_dir / "notebooks" / ".executed.json"
-        library = sorted(_PACKAGE.glob("*/**/*.py"))
         published = _resources.data_dir() / "published.csv"
-        self._shared_inputs = _digest([*library, published, *measurement_files(results)])
+        self._shared_inputs = _resources.source_digest() + _digest([published, *measurement_files(results)])
         try:
             self._entries: dict[str, dict[str, Any]] = dict(json.loads(self._path.read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):

@@ -107,8 +107,8 @@ class Table:
         # Each column gets room for its longest word, and more if it holds longer text.
         words = [" ".join([title, *column]).split() for title, column in self._texts.items()]
         widths = np.array([min(max(map(len, column), default=1), _LONGEST_WORD) for column in words], float)
-        widths += np.sqrt([max(map(len, column), default=0) for _, column in self._texts.items()])
-        size = "small" if widths.sum() < 70 else "scriptsize"
+        widths += 1 + np.sqrt([max(map(len, column), default=0) for _, column in self._texts.items()])
+        size = "small" if widths.sum() < 75 else "scriptsize"
         layout = "".join(
             rf">{{\ragged{'left' if numeric else 'right'}\arraybackslash}}"
             rf"p{{\dimexpr {share:.3f}\linewidth-2\tabcolsep}}"

@@ -61,12 +61,10 @@ def test_report_passes_on_every_option_after_showing_the_table(monkeypatch, caps
     options += " --exclude age --missing drop"
     assert main(["report", "--profile", "paper", "--out", "there", *options.split()]) == 0
 
-    read = calls[1][1].pop("data")  # the table that was shown, so that the file is read only once
-    assert (read.dataset.title, read.columns) == ("people.csv", ("score",))
     table = {"k": 3, "label": "group", "id": "person", "scale": "none", "exclude": ["age"], "missing": "drop"}
     assert calls == [
         (("quick", "kmlib-report"), {"data": None, "jobs": 1, "scheduler": None}),
-        (("paper", "there"), table | {"jobs": 2, "scheduler": "cluster"}),
+        (("paper", "there"), table | {"data": "people.csv", "jobs": 2, "scheduler": "cluster"}),
     ]
     printed = capsys.readouterr().out
     assert "score" in printed and printed.endswith("the page\n")

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 
@@ -7,7 +6,8 @@ import nbformat
 import pytest
 from toy_project import contents, write_notebook
 
-from kmlib.pipeline import _ledger, _publish, render_results, run_report
+from kmlib import _resources
+from kmlib.pipeline import _publish, render_results, run_report
 
 
 def publish(run):
@@ -83,13 +83,9 @@ def test_a_run_from_before_a_notebook_changed_is_refused(run, checkout, name):
     assert_refused(run, checkout, f"out of date for {name}")
 
 
-def test_a_run_from_before_the_code_changed_is_refused(run, checkout, tmp_path, monkeypatch):
-    package = shutil.copytree(
-        _ledger._PACKAGE, tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    monkeypatch.setattr(_ledger, "_PACKAGE", package)
+def test_a_run_from_before_the_code_changed_is_refused(run, checkout, monkeypatch):
     publish(run)
-    (package / "report" / "_newer.py").touch()
+    monkeypatch.setattr(_resources, "source_digest", lambda: "other")
     assert_refused(run, checkout, "out of date")
 
 
