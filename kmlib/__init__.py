@@ -12,6 +12,7 @@ _HOMES = {
     "GaussianMixture": "cluster",
     "KMeans": "cluster",
     "QKMeans": "cluster",
+    "Store": "_store",
     "UpdateResult": "_model._requests",
     "edit": "_load",
     "load": "_load",
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from ._model._requests import DeletionResult as DeletionResult
     from ._model._requests import UpdateResult as UpdateResult
     from ._model._settings import settings as settings
+    from ._store import Store as Store
     from .cluster import BisectingKMeans as BisectingKMeans
     from .cluster import DCKMeans as DCKMeans
     from .cluster import GaussianMixture as GaussianMixture

@@ -1,34 +1,26 @@
 """Opening a saved model, to read it or to change it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from pathlib import Path
+from functools import partial
 from typing import Any, NamedTuple
 
-from ._model._stored import kind_of
+from ._restore import checking, kind_named_in
 from ._storage import _file, _lock
-from ._storage._save import save
+from ._storage._database import is_store
+from ._storage._save import file_sha256, save
 from ._storage._visits import Visit, look_at, record_visit
-
-
-def restore(header: dict[str, Any], arrays: _file.Arrays, refit: bool = False) -> Any:
-    """The model that an untrusted snapshot describes. To `refit`, it needs and reads no result."""
-    import_module("kmlib.sklearn" if header["estimator"].startswith("sklearn.") else "kmlib.cluster")
-    return kind_of(header)._from_snapshot(header, arrays, refit)
+from ._store import Store
 
 
 def _opened(path: str | os.PathLike) -> tuple[Any, _file.Digests]:
+    if is_store(path):
+        raise ValueError(f"{path} is a store, not a saved model. Open it with kmlib.Store.")
     seen = look_at(path)  # before reading, so that a change in between makes a copy of the model stale
     header, arrays, version, digests = _file.read(path)
-    invalid = f"{path} is not a valid kmlib model"
-    try:
-        model = restore(header, arrays)
-    except ValueError as error:
-        raise ValueError(f"{invalid}: {str(error).rstrip('.')}.") from None
-    except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
-        raise ValueError(f"{invalid}: a part is missing or malformed ({type(error).__name__}).") from None
+    with checking(invalid := f"{path} is not a valid kmlib model"):
+        model = kind_named_in(header)._from_snapshot(header, arrays)
     if version < (2 if model._format_name.startswith("sklearn.") else 1):
         raise ValueError(f"{invalid}: format version {version} has no {model._format_name}.")
     record_visit(model, path, Visit(digests.checksum, seen.stamp if seen else None))
@@ -44,21 +36,37 @@ def load(path: str | os.PathLike) -> Any:
     return _opened(path)[0]
 
 
+def reading(path: str | os.PathLike) -> tuple[Any, str]:
+    """The model of a file or a store as it is now, and the SHA-256 of its file, as in `Editing`."""
+    if is_store(path):
+        model = Store(path)._detached()
+        return model, file_sha256(model)
+    model, digests = _opened(path)
+    return model, digests.sha256
+
+
 class Editing(NamedTuple):
-    """A model whose file is locked, and the file's SHA-256 as it was loaded."""
+    """A model whose file or store is locked. A store has the digests of the file that `save` makes."""
 
     model: Any
-    target: Path
-    sha256: str
-
-    def save(self) -> str:
-        """Save durably, and return the file's new SHA-256."""
-        return save(self.model, self.target).sha256
+    writer: Any  # what takes the requests: the model itself, or its store
+    sha256: str  # from before any change
+    save: Callable[[], str]  # makes the changes durable, as a store's already are, and gives the new SHA-256
 
 
 @contextmanager
 def editing(path: str | os.PathLike) -> Iterator[Editing]:
-    """Lock and load. The caller saves, and can write a receipt before the next writer has its turn."""
+    """Lock and open a file or a store. The caller saves, and can write a receipt before its turn ends."""
+    if is_store(path):
+        with Store(path) as store, store._turn():
+            yield Editing(store.model, store, file_sha256(store.model), partial(file_sha256, store.model))
+    else:
+        with _editing_a_file(path) as opened:
+            yield opened
+
+
+@contextmanager
+def _editing_a_file(path: str | os.PathLike) -> Iterator[Editing]:
     target = _lock.resolved(path)
     os.stat(path)  # a mistyped name should leave no lock file
     with _lock.locked(target) as hold:
@@ -67,7 +75,7 @@ def editing(path: str | os.PathLike) -> Iterator[Editing]:
         model, digests = _opened(path)
         hold.guest = model
         try:
-            yield Editing(model, target, digests.sha256)
+            yield Editing(model, model, digests.sha256, lambda: save(model, target).sha256)
         finally:
             hold.guest = None
 
@@ -79,6 +87,6 @@ def edit(path: str | os.PathLike) -> Iterator[Any]:
     Other edits and saves of the file wait for their turn, in this process or any other. `load` never
     waits. A process that is killed frees the lock, and leaves the file whole.
     """
-    with editing(path) as opened:
+    with _editing_a_file(path) as opened:
         yield opened.model
         opened.save()

@@ -1,12 +1,12 @@
 """What an id is: an integer of 64 bits or a string, whichever form the caller has it in."""
 
-import hashlib
 from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 
+from ._hashing import digests_of
 from ._inputs import is_integer
 
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
@@ -63,11 +63,7 @@ def is_one_id(value: Any) -> bool:
 
 def codes_of(ids: np.ndarray) -> np.ndarray:
     """The 64-bit code of each id. Two strings may share one."""
-    if ids.dtype != object:
-        return ids
-    texts = (text.encode("utf-8", "surrogatepass") for text in ids.tolist())
-    digests = b"".join([hashlib.blake2b(text, digest_size=8).digest() for text in texts])
-    return np.frombuffer(digests, "<i8").astype(np.int64)
+    return digests_of(ids.tolist()) if ids.dtype == object else ids
 
 
 def requested(request: Any, strings: bool) -> list:

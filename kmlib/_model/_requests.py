@@ -205,7 +205,7 @@ class Requests(Stateful):
             before = np.delete(self.labels_, state.rows.members().searchsorted(gone))  # type: ignore[attr-defined]
         outcome = self._apply(state, gone, batch, self._keeper)
         if before is not None:
-            _announce_new_numbers(before, self.labels_[: len(before)])  # type: ignore[attr-defined]
+            announce_new_numbers(before, self.labels_[: len(before)])  # type: ignore[attr-defined]
         return "refit" if outcome == "reseeded" else outcome
 
     @exclusive
@@ -252,7 +252,7 @@ class Requests(Stateful):
         return self._current().source.column
 
 
-def _announce_new_numbers(before: np.ndarray, after: np.ndarray) -> None:
+def announce_new_numbers(before: np.ndarray, after: np.ndarray) -> None:
     moves = {old: int(np.bincount(after[before == old]).argmax()) for old in np.unique(before).tolist()}
     if moved := ", ".join(f"{old} is now {new}" for old, new in moves.items() if old != new):
         warning = UserWarning(

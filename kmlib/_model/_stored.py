@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from .._storage import _file
 from .._storage._file import Arrays
+from .._storage._ledger import Records
 from .._storage._save import save
 from .._storage._visits import portable_visits, resume_visits
 from ._state import Stateful
@@ -44,8 +45,23 @@ class Stored(Stateful):
         raise NotImplementedError
 
     @classmethod
-    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays, refit: bool = False) -> Self:
-        """A new model from a snapshot that may be hostile. To `refit`, it needs and reads no result."""
+    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        """A new model from a snapshot that may be hostile."""
+        raise NotImplementedError
+
+    def _as_records(self) -> tuple[dict[str, Any], Arrays, Records]:
+        """For a store: the snapshot without anything that depends on the rows, and the rows one by one."""
+        raise NotImplementedError
+
+    @classmethod
+    def _from_records(cls, header: dict[str, Any], arrays: Arrays, records: Records) -> Self:
+        """A new model, fitted to a store's content, which may be hostile."""
+        raise NotImplementedError
+
+    def _records_of(self, batch: Any) -> Records:
+        raise NotImplementedError
+
+    def _batch_of(self, records: Records) -> Any:
         raise NotImplementedError
 
     def _pickled(self, fields: dict[str, Any]) -> tuple:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Database:
         self._busy = threading.RLock()
         self._pending: dict[int, bytearray] = {}
         self._connect()
-        self._identity = os.fstat(self._file.fileno())
+        self._identity: os.stat_result | None = os.fstat(self._file.fileno())
         _OPEN.add(self)
 
     def _connect(self) -> None:
@@ -125,6 +125,8 @@ class Database:
         return ValueError(f"{self.path} is damaged, or is not a kmlib store: {cause}.")
 
     def replaced(self) -> OSError:
+        """From now on every use raises this: the new file may hold people who had been erased."""
+        self._identity = None
         return OSError(f"{self.path} has been replaced since it was opened. Open it again.")
 
     @contextmanager
@@ -141,7 +143,7 @@ class Database:
     def _check_open(self) -> None:
         if self._file.closed:
             raise ValueError(f"The store {self.path} is closed.")
-        if not os.path.samestat(os.stat(self.path), self._identity):
+        if self._identity is None or not os.path.samestat(os.stat(self.path), self._identity):
             raise self.replaced()
         if self._process != os.getpid():  # a connection must not be used on both sides of a fork
             self._close()
@@ -231,6 +233,12 @@ class Database:
     def close(self) -> None:
         with self._busy:
             self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def _close(connection: sqlite3.Connection, file: Any) -> None:

@@ -82,10 +82,10 @@ def write(target: Path, header: dict[str, Any], arrays: Arrays, version: int) ->
     return _digests(body)
 
 
-def digests_of(header: dict[str, Any], arrays: Arrays, version: int) -> Digests:
+def digests_of(header: dict[str, Any], arrays: Arrays) -> Digests:
     """Those of the file that `write` would make."""
     body = hashlib.sha256()
-    for piece in _pieces(header, arrays, version):
+    for piece in _pieces(header, arrays, VERSION):
         body.update(piece)
     return _digests(body)
 

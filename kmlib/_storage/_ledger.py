@@ -3,6 +3,7 @@
 import json
 import secrets
 from array import array
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,26 @@ class Records(NamedTuple):
     X: np.ndarray
     ids: list
     notes: dict[int, dict[str, Any]]  # by row: its weights and the cells that are not numbers, if it has any
+
+    @classmethod
+    def of(cls, X: np.ndarray, ids: np.ndarray, weights: dict[str, np.ndarray]) -> "Records":
+        """The names of the weights end in "sample_weight"."""
+        notes: dict[int, dict[str, Any]] = {}
+        for name, values in weights.items():
+            for row in np.flatnonzero(values != 1).tolist():
+                notes.setdefault(row, {})[name] = float(values[row])
+        return cls(X, ids.tolist(), notes)
+
+    def id_array(self) -> np.ndarray:
+        return np.array(self.ids, object if isinstance(self.ids[0], str) else np.int64)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        found: dict[str, np.ndarray] = defaultdict(lambda: np.ones(len(self.ids)))
+        for row, note in self.notes.items():
+            for name, value in note.items():
+                if name.endswith("sample_weight"):
+                    found[name][row] = value
+        return dict(sorted(found.items()))
 
 
 class _Head(NamedTuple):
@@ -67,14 +88,15 @@ class Ledger:
             self._database.write(_SETTINGS, 0, settings)
             self._append(records)
 
-    def load(self) -> tuple[_file.Content, Records]:
+    def load(self) -> tuple[dict[str, Any], _file.Arrays, Records]:
         """The settings, and all rows."""
         with self._database.transaction():
             self._clear(head := self._read_head())
             settings = self._database.read(_SETTINGS, 0, head.settings_size)
             records = self._read_new_places(head, self._read_alive(head))
             self._stamp = self._database.stamp()
-        return _file.from_bytes(settings, self._database.path), records
+        header, arrays, _, _ = _file.from_bytes(settings, self._database.path)
+        return header, arrays, records
 
     def is_current(self) -> bool:
         return self._database.stamp() == self._stamp
@@ -83,12 +105,10 @@ class Ledger:
         """The net change that other handles have made: the ids whose rows have gone, and the new rows."""
         with self._database.transaction():
             old, head = self._head, self._read_head()
-            older = head.generation < old.generation or head.next_serial < old.next_serial
-            if head.identity != old.identity or older:
-                raise self._database.replaced()
+            self._check_follows(head)
             alive, was_alive = self._read_alive(head), np.array(self._alive, np.bool_)
             if head.generation == old.generation:
-                if head.n_places < old.n_places or (alive[: old.n_places] > was_alive).any():
+                if (alive[: old.n_places] > was_alive).any():
                     raise self._database.replaced()
                 gone = self._ids_at(was_alive > alive[: old.n_places])
                 self._forget(gone)
@@ -101,6 +121,15 @@ class Ledger:
                 records = self._read_new_places(head, alive, first_wanted=n_known)
             self._stamp = self._database.stamp()
         return gone, records
+
+    def _check_follows(self, head: _Head) -> None:
+        old = self._head
+        if (
+            head.identity != old.identity
+            or head.generation < old.generation
+            or head.next_serial < old.next_serial
+        ):
+            raise self._database.replaced()
 
     def commit(self, gone: list, records: Records | None) -> None:
         """Erase all rows of these ids and append the new ones, in one durable step."""

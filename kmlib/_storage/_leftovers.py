@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .._files import PARTIAL_NAME, short_name
 from . import _file, _lock
+from ._database import is_store
 
 
 def remove_leftovers(target: Path) -> None:
@@ -30,7 +31,7 @@ def remove_leftovers(target: Path) -> None:
 def _is_an_abandoned_model(partial: Path, owner: str | None) -> bool:
     try:
         with partial.open("rb") as file:
-            is_model = file.read(len(_file.MAGIC)) == _file.MAGIC
+            is_model = file.read(len(_file.MAGIC)) == _file.MAGIC or is_store(partial)
         if not is_model or owner is None:
             return is_model
         with _lock.locked(partial.parent / owner, timeout=0):

@@ -29,8 +29,7 @@ def save(model: Any, path: str | os.PathLike, force: bool = False) -> _file.Dige
 
 def file_sha256(model: Any) -> str:
     """What `sha256sum` would print for the file that `save` would write."""
-    header, arrays = model._snapshot()
-    return _file.digests_of(header, arrays, model._format_version).sha256
+    return _file.digests_of(*model._snapshot()).sha256
 
 
 def _check_replaceable(model: Any, path: str | os.PathLike, target: Path, present: Visit) -> None:

@@ -7,14 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from .._engine._assign import UNLABELLED
+from .._engine._points import NO_WEIGHTS
 from .._model._ids import as_ids
 from .._model._inputs import as_weights, check_integer
 from .._model._matrix import check_values
 from .._model._naming import IdSource
-from .._model._rows import Rows
+from .._model._rows import Batch, Rows
 from .._model._state import Fit, State, Summary, exclusive
 from .._model._stored import Stored, prefixed, unprefixed
 from .._storage._file import Arrays
+from .._storage._ledger import Records
 from ._checks import Spec, check_summary, summary_specs
 
 ROW_ARRAYS = ("X", "ids", "weights")
@@ -66,6 +68,25 @@ class StoredClustering(Stored):
         if "weights" in arrays:
             Spec(np.float64, (len(X),)).check("weights", arrays["weights"])
         return cls._from_result(header, arrays, X, _rows_of(arrays), refit)
+
+    def _as_records(self) -> tuple[dict[str, Any], Arrays, Records]:
+        header, arrays = self._snapshot()
+        batch = Batch(arrays["X"], arrays["ids"], arrays.get("weights", NO_WEIGHTS))
+        return header, prefixed("param.", unprefixed("param.", arrays)), self._records_of(batch)
+
+    @classmethod
+    def _from_records(cls, header: dict[str, Any], arrays: Arrays, records: Records) -> Self:
+        weights = records.weights().get("sample_weight")
+        rows = {"X": records.X, "ids": records.id_array()} | ({} if weights is None else {"weights": weights})
+        return cls._from_snapshot(header, arrays | rows, refit=True)
+
+    def _records_of(self, batch: Batch) -> Records:
+        return Records.of(batch.X, batch.ids, {"sample_weight": batch.weights})
+
+    def _batch_of(self, records: Records) -> Batch:
+        return self._current().rows.batch(
+            records.X, records.id_array(), records.weights().get("sample_weight")
+        )
 
     @classmethod
     def _from_result(

@@ -12,6 +12,7 @@ from .._model._naming import IdSource
 from .._model._rows import Rows
 from .._model._stored import kind_of, prefixed, unprefixed
 from .._storage._file import Arrays
+from .._storage._ledger import Records
 from ..cluster import KMeans
 from ..cluster._base import Deletable
 from ._chain import Chain
@@ -22,7 +23,7 @@ from ._recipe import Recipe, unused_columns
 from ._stable_chain import StableChain, chain_for, has_stable_steps
 from ._step_format import class_name, decode, encode, output_of, set_output
 from ._table import Table
-from ._table_format import decode_table, encode_table
+from ._table_format import as_records, decode_table, encode_table, from_records
 
 _INSTEAD = "Pickle the pipeline instead; a pickle forgets just as well, but runs code when it is loaded."
 
@@ -57,17 +58,30 @@ def encode_chain(chain: Chain) -> tuple[dict[str, Any], Arrays]:
     return header, rows | prefixed("last.", arrays)
 
 
-def decode_chain(header: dict[str, Any], arrays: Arrays, refit: bool) -> Chain:
-    """The chain of an untrusted file."""
+def chain_as_records(chain: Chain) -> tuple[dict[str, Any], Arrays, Records]:
+    """For a store. The last step's column names go too, since an encoder makes them from the rows."""
+    header, arrays = encode_chain(chain)
+    if header["last"] is not None:
+        del header["last"]["feature_names"]
+    others = header["table"].pop("others")
+    for j in chain.raw.unused:  # which a file of version 2 still holds
+        arrays["X"][:, j] = np.nan
+        others.pop(str(j), None)
+    settings = prefixed("last.param.", unprefixed("last.param.", arrays))
+    return header, settings, as_records(others, arrays)
+
+
+def decode_chain(header: dict[str, Any], arrays: Arrays, records: Records | None = None) -> Chain:
+    """The chain of an untrusted file, or the one that is fitted to a store's `records`."""
     try:
         with quiet():
-            return _decoded(header, arrays, refit)
+            return _decoded(header, arrays, records)
     except Exception as error:  # steps raise all kinds, and may quote a row
         failure = type(error).__name__
     raise ValueError(f"its steps, rows and result do not fit together ({failure})")
 
 
-def _decoded(header: dict[str, Any], arrays: Arrays, refit: bool) -> Chain:
+def _decoded(header: dict[str, Any], arrays: Arrays, records: Records | None) -> Chain:
     steps = [(name, decode(entry)) for name, entry in header["steps"]]
     if header["last"] is not None:
         steps[-1] = (steps[-1][0], KMeans())  # any of ours, until its rows are made
@@ -75,14 +89,18 @@ def _decoded(header: dict[str, Any], arrays: Arrays, refit: bool) -> Chain:
         raise ValueError("a last step without its result")
     Pipeline(steps)._validate_steps()
     source = IdSource.stored(**header["ids"] | {"column": decode(header["ids"]["column"])})
-    table = decode_table(header["table"], arrays)
+    entry = header["table"]
+    table = (
+        decode_table(entry, arrays)
+        if records is None
+        else from_records(entry["form"], entry["names"], records)
+    )
     if not {name.partition("__")[0] for name in table.extras} <= dict(steps).keys():
         raise ValueError("weights for no step")
-    table = table._replace(values=table.values.copy())  # the file's memory holds every id
     chain = chain_for(Recipe(steps, {}, source), _raw_rows(steps, table))
     if header["last"] is None:
         return chain.fit_last()
-    chain.last = _restored(header["last"], unprefixed("last.", arrays), chain, refit)
+    chain.last = _restored(header["last"], unprefixed("last.", arrays), chain, refit=records is not None)
     set_output(chain.last, header["last_output"])
     steps[-1] = (steps[-1][0], clone(chain.last))
     return chain

@@ -196,12 +196,19 @@ class KMeans(Centroids):
 
     def save(self, path: str | os.PathLike, **options: Any) -> None:
         """Write the model and its rows to one file, as every kmlib estimator does; see `kmlib.load`."""
+        self._refuse_to_write_code()
+        super().save(path, **options)
+
+    def _as_records(self) -> Any:
+        self._refuse_to_write_code()
+        return super()._as_records()
+
+    def _refuse_to_write_code(self) -> None:
         if callable(self._current().params["init"]):
             raise ValueError(
                 "A model whose init is a function cannot be saved: later requests need that function, and a "
                 "file holds no code. Pickle the model, or fit with init='k-means++' or 'random'."
             )
-        super().save(path, **options)
 
     @property
     def cluster_centers_(self) -> np.ndarray:

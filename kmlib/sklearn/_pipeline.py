@@ -19,16 +19,18 @@ from .._model._naming import ids_for_fit
 from .._model._state import State, exclusive
 from .._model._stored import Stored
 from .._storage._file import Arrays
+from .._storage._ledger import Records
 from ..cluster._base import Deletable
 from ._arguments import by_step, split_params
 from ._chain import Chain
-from ._chain_format import decode_chain, encode_chain, pickled_chain, unpickled_chain
+from ._chain_format import chain_as_records, decode_chain, encode_chain, pickled_chain, unpickled_chain
 from ._forgetting import Forgetting
 from ._mirrors import Mirrors, as_fitted, branches, leaves
 from ._raw_rows import RawRows
 from ._recipe import Recipe, frozen, has_code, is_active, unused_columns
 from ._stable_chain import chain_for, has_stable_steps
-from ._table import as_rows, droppable, read_table
+from ._table import Table, as_rows, droppable, read_table
+from ._table_format import as_records, encode_table, from_records
 
 _HELD = ("_state", "_mirrors", "_reading")
 
@@ -240,6 +242,12 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
             vars(part)["_reading"] = reading
         return part
 
+    @property
+    def named_steps(self) -> Any:
+        """The steps by name, after any change that another writer has made to the pipeline's store."""
+        with self._turn():
+            return super().named_steps
+
     def _sk_visual_block_(self) -> Any:
         """Drawn from unfitted steps, since a fitted encoder would show its categories."""
         return pipeline.Pipeline._sk_visual_block_(pipeline.Pipeline(clone(self.steps, safe=False)))
@@ -264,11 +272,34 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         return header | {"estimator": self._format_name}, arrays
 
     @classmethod
-    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays, refit: bool = False) -> Self:
-        chain = decode_chain(header, arrays, refit)
+    def _from_snapshot(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        return cls._holding(decode_chain(header, arrays))
+
+    @classmethod
+    def _holding(cls, chain: Chain) -> Self:
         model = cls(clone(chain.recipe.steps, safe=False))
         model._hold(chain)
         return model
+
+    @exclusive
+    def _as_records(self) -> tuple[dict[str, Any], Arrays, Records]:
+        header, arrays, records = chain_as_records(self._chain())
+        return header | {"estimator": self._format_name}, arrays, records
+
+    @classmethod
+    def _from_records(cls, header: dict[str, Any], arrays: Arrays, records: Records) -> Self:
+        return cls._holding(decode_chain(header, arrays, records))
+
+    def _records_of(self, batch: Table) -> Records:
+        try:
+            entry, arrays = encode_table(batch)
+        except ValueError as error:
+            raise ValueError(f"A store cannot hold this table: {error}. Nothing was changed.") from None
+        return as_records(entry["others"], arrays)
+
+    def _batch_of(self, records: Records) -> Table:
+        held = self._current().rows.table
+        return from_records(held.form, held.names, records)
 
     def _pickled(self, fields: dict[str, Any]) -> tuple:
         del fields["_mirrors"]

@@ -1,6 +1,7 @@
 """A table as a file's header entry and arrays. Nothing is written that the present rows do not call for."""
 
 import datetime
+from collections import defaultdict
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,7 @@ from .._model._ids import as_ids
 from .._model._inputs import as_weights
 from .._model._stored import prefixed, unprefixed
 from .._storage._file import Arrays
+from .._storage._ledger import Records
 from ._columns import as_series, canonical
 from ._table import Table, is_weight
 
@@ -83,17 +85,21 @@ def encode_table(table: Table) -> tuple[dict[str, Any], Arrays]:
     return entry, arrays | prefixed("rows.", table.extras)
 
 
-def decode_table(entry: dict[str, Any], arrays: Arrays) -> Table:
-    """The table of an untrusted file. Its numbers still share the file's memory."""
-    values, form, names = arrays["X"], entry["form"], entry["names"]
-    if values.dtype.kind != "f" or values.ndim != 2 or not values.size or form not in _FORMS:
-        raise ValueError("its rows are not a table")
-    n_rows, n_columns = values.shape
+def _check_columns(form: str, names: Any, n_columns: int) -> None:
     named = type(names) is list and all(name is None or type(name) in (str, int) for name in names)
     if not (named and len(names) == n_columns if form in ("frame", "series") else names is None):
         raise ValueError("its column names do not match its rows")
-    if form in ("series", "list") and n_columns != 1:
-        raise ValueError("its rows are not a single column")
+    if form not in _FORMS or (form in ("series", "list") and n_columns != 1):
+        raise ValueError("its rows are not of the form that it names")
+
+
+def decode_table(entry: dict[str, Any], arrays: Arrays) -> Table:
+    """The table of an untrusted file."""
+    values, form, names = arrays["X"], entry["form"], entry["names"]
+    if values.dtype.kind != "f" or values.ndim != 2 or not values.size:
+        raise ValueError("its rows are not a table")
+    n_rows, n_columns = values.shape
+    _check_columns(form, names, n_columns)
     places = (j for j in range(n_columns) if str(j) in entry["others"])
     others = {j: _decode_column(entry["others"][str(j)], f"column.{j}", arrays, n_rows) for j in places}
     if len(others) != len(entry["others"]) or any(held.dtype == np.float64 for held in others.values()):
@@ -101,5 +107,38 @@ def decode_table(entry: dict[str, Any], arrays: Arrays) -> Table:
     extras = {name: as_weights(array, n_rows) for name, array in unprefixed("rows.", arrays).items()}
     if not all(map(is_weight, extras)):
         raise ValueError("it holds an unknown array")
-    values = np.require(values, requirements=["C", "W"])
+    values = values.copy()  # the file's memory holds every id
     return Table(form, names, values, others, {}, as_ids(arrays["ids"], n_rows), extras)
+
+
+def as_records(others: dict[str, Any], arrays: Arrays) -> Records:
+    """An encoded table for a store. Each cell stands alone, so that it can be erased alone."""
+    records = Records.of(arrays["X"], arrays["ids"], unprefixed("rows.", arrays))
+    for j, (kind, zone) in others.items():
+        codes = arrays[f"column.{j}"]
+        is_time = kind != "object"
+        cells = [[kind, zone, n] for n in codes.tolist()] if is_time else arrays[f"column.{j}.values"][codes]
+        for row, cell in enumerate(cells):
+            records.notes.setdefault(row, {})[j] = cell
+    return records
+
+
+def from_records(form: str, names: list | None, records: Records) -> Table:
+    """The table of a store's rows, which takes over their numbers. A column's cells may differ in kind."""
+    _check_columns(form, names, records.X.shape[1])
+    kinds: dict[tuple, dict[int, Any]] = defaultdict(dict)
+    for row, note in records.notes.items():
+        for key, cell in note.items():
+            if not is_weight(key):
+                *kind, value = [cell] if type(cell) is str else cell
+                kinds[int(key), *kind][row] = value
+    columns = {j: records.X[:, j].astype(object) for j in {kind[0] for kind in kinds}}
+    for (j, *kind), cells in kinds.items():
+        if kind:
+            times = _decode_times(np.array(list(cells.values()), np.int64).view(kind[0]), kind[1])
+            columns[j][list(cells)] = times.astype(object).to_numpy()
+        else:
+            columns[j][list(cells)] = [_READERS[text[0]](text[1:]) for text in cells.values()]
+    weights = {k: as_weights(v, len(v), all_zero=True) for k, v in records.weights().items()}
+    table = Table(form, names, records.X, {}, {}, records.id_array(), weights)
+    return table._holding({j: as_series(column) for j, column in columns.items()}, {})

@@ -1,10 +1,11 @@
-"""Forks and access lists, for the tests of files and stores."""
+"""Forks, access lists and full disks, for the tests of files and stores."""
 
 import multiprocessing
 import os
 import stat
 import struct
 import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -38,3 +39,20 @@ def access_of(path):
     return stat.S_IMODE(os.stat(path).st_mode), os.getxattr(path, name) if name in os.listxattr(
         path
     ) else None
+
+
+def bytes_in(folder):
+    return b"".join(path.read_bytes() for path in folder.iterdir() if path.is_file())
+
+
+@contextmanager
+def disk_that_ends_at(size):
+    """Any write of this process beyond that offset fails, in the midst of a commit or its rollback too."""
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
