@@ -49,11 +49,12 @@ bench: $(UV) ## Time kmlib beside scikit-learn, scikit-learn-intelex and faiss
 	$(call install,bench)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-lint: $(UV) ## Check style and types
+lint: $(UV) ## Check style, types, and that imports go one way
 	$(call install,test)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 lock: $(UV) ## Update uv.lock after a change to the dependencies
 	$(UV) lock

@@ -50,8 +50,6 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
 
     def _features(self, X: Any) -> Any:
         """A table to be labelled, without its id column or the weights that `rows` adds."""
-        if type(X) is np.ndarray:
-            return X
         X = without_column(X, self._current().source.column)
         return split_column(X, "sample_weight", getattr(self, "feature_names_in_", ()))[0]
 

@@ -52,6 +52,7 @@ class BisectingKMeans(Centroids):
     ----------
     cluster_centers_ : the centres, shape (n_clusters, n_features).
     labels_, ids_ : the cluster and the id of each remaining row.
+    id_column_ : the name of the column or index that gave the ids, or None.
     inertia_ : the weighted sum of squared distances from those rows to their centres.
     n_iter_, converged_ : the iterations run, and whether they ended before `max_iter` forced it.
     seed_ : the integer that `random_state` was resolved to.

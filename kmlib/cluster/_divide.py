@@ -155,6 +155,7 @@ class DCKMeans(Centroids):
     ----------
     cluster_centers_ : the centres, shape (n_clusters, n_features).
     labels_, ids_ : the cluster and the id of each remaining row.
+    id_column_ : the name of the column or index that gave the ids, or None.
     inertia_ : the weighted sum of squared distances from those rows to their centres.
     n_leaves_, leaves_ : the number of leaves in use, and the leaf of each remaining row.
     leaf_centers_ : what the root clusters: the centres of every leaf, stacked.

@@ -34,6 +34,7 @@ class KMeans(Centroids):
     ----------
     cluster_centers_ : the centres, shape (n_clusters, n_features).
     labels_, ids_ : the cluster and the id of each remaining row.
+    id_column_ : the name of the column or index that gave the ids, or None.
     inertia_ : the weighted sum of squared distances from those rows to their centres.
     seed_ids_ : the ids of the rows that k-means++ chose as seeds.
     n_rechecked_ : how often the last fit or request measured a row against the centres.
@@ -43,7 +44,7 @@ class KMeans(Centroids):
     Examples
     --------
     >>> from kmlib import KMeans
-    >>> model = KMeans(2, init=[[0], [10]]).fit([[0], [2], [10], [14]], ids=["ann", "bo", "cy", "di"])
+    >>> model = KMeans(2, init=[[1], [11]]).fit([[0], [2], [10], [14]], ids=["ann", "bo", "cy", "di"])
     >>> model.cluster_centers_.tolist()
     [[1.0], [12.0]]
     >>> model.delete("di")

@@ -46,6 +46,7 @@ class GaussianMixture(Deletable):
     precisions_, precisions_cholesky_ : the inverse covariances, and their triangular factors.
     cluster_centers_ : the same as `means_`.
     labels_, ids_ : the cluster and the id of each remaining row.
+    id_column_ : the name of the column or index that gave the ids, or None.
     lower_bound_ : the weighted mean log-likelihood of those rows before the last M step.
     n_iter_, converged_ : the iterations run, and whether they ended before `max_iter` forced it.
     seed_ : the integer that `random_state` was resolved to.

@@ -144,6 +144,7 @@ class QKMeans(Centroids):
     ----------
     cluster_centers_ : the centres, shape (n_clusters, n_features).
     labels_, ids_ : the cluster and the id of each remaining row.
+    id_column_ : the name of the column or index that gave the ids, or None.
     inertia_ : the weighted sum of squared distances from those rows to their centres.
     seed_ids_ : the ids of the rows that k-means++ chose as seeds.
     epsilon_ : the lattice spacing in use.

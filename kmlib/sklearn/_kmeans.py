@@ -65,6 +65,7 @@ class KMeans(Centroids):
     ----------
     cluster_centers_ : the centres, shape (n_clusters, n_features).
     labels_, ids_ : the cluster and the id of each row that the model holds.
+    id_column_ : the name of the column or index that gave the ids, or None.
     inertia_ : the weighted sum of squared distances from those rows to their centres.
     n_iter_, converged_ : the best run's iterations, and whether it stopped before it had to.
     seed_, seed_ids_ : the resolved `random_state`, and the ids of the rows that the best run started from.

@@ -149,7 +149,7 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         X, ids, source = ids_for_fit(X, None if has_code(self.steps) else y, ids)
         steps = frozen(self.steps, rows := as_rows(X))
         polars = hasattr(X, "get_column") and has_code(steps[:-1])  # such code may well be written for it
-        X = X.to_pandas(use_pyarrow_extension_array=True) if polars else rows
+        X = as_rows(X, for_polars=True) if polars else rows
         ids = np.arange(X.shape[0]) if ids is None else ids
         check_one_each(ids, X.shape[0])
         for step in leaves(dict(steps).values()):

@@ -36,14 +36,14 @@ class Reading(NamedTuple):
         """Rows for a request, in the form of the held ones."""
         assert self.like is not None
         options = {"keep_dtypes": bool(self.like.dtypes), "numeric": self.numeric}
-        X = as_rows(X)
+        X = as_rows(X, self.like.form == "polars")
         check_one_each(ids, X.shape[0])
         return read_table(X, ids, extras, like=self.like, unused=self.unused, **options)
 
     def visitors(self, X: Any) -> Table:
         """Rows to be labelled, as they would be if they were held. Further columns are ignored."""
         assert self.like is not None
-        X = as_rows(without_column(X, self.id_column))
+        X = as_rows(without_column(X, self.id_column), self.like.form == "polars")
         if self.like.form in ("frame", "polars") and isinstance(X, pd.DataFrame):
             known = X.columns.isin(self.like.names)
             X = X if known.all() else X.loc[:, known]

@@ -138,10 +138,12 @@ class Table(NamedTuple):
         return frame if self.form == "frame" else np.array(frame.to_numpy(), order="C")
 
 
-def as_rows(X: Any) -> Any:
-    """X as a DataFrame, a Series, a sparse matrix or an array."""
+def as_rows(X: Any, for_polars: bool = False) -> Any:
+    """X as a DataFrame, a Series, a sparse matrix or an array. Arrow's types can go back to polars."""
     if not isinstance(X, (np.ndarray, pd.DataFrame, pd.Series)) and not sparse.issparse(X):
-        if hasattr(X, "to_pandas"):
+        if for_polars and hasattr(X, "get_column"):
+            X = X.to_pandas(use_pyarrow_extension_array=True)
+        elif hasattr(X, "to_pandas"):
             X = X.to_pandas()
         else:
             X = np.asarray(X) if hasattr(X, "__array__") else np.array(X, dtype=object)

@@ -148,6 +148,8 @@ class Ledger:
 
     def add(self, method, X, ids, weights=None):
         """Make an "insert" or "update" request."""
+        if weights is None and self.weights is not None and method == "update":
+            weights = np.ones(len(X))  # it refuses to assume that
         result = getattr(self.model, method)(X, ids=ids, sample_weight=weights)
         assert result[:2] == (len(X), self.record(method, X, ids, weights))
         return result

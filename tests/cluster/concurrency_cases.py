@@ -15,7 +15,7 @@ X = np.random.default_rng(0).random((30_000, 12), np.float32)  # enough for ever
 def fitted():
     import kmlib
 
-    return kmlib.KMeans(8, max_iter=4, random_state=0).fit(X)
+    return kmlib.KMeans(8, max_iter=4, random_state=0).fit(X, ids=range(len(X)))
 
 
 def in_a_fork(function):

@@ -58,6 +58,7 @@ class Customer:
         weights = (WEIGHTS[rng.choice(list(WEIGHTS))] if rng.random() < 0.1 else self.weights)(rng, count)
         if model is None:
             return ledger.add(method, X, self.ids(whom, count), weights)
+        weights = np.ones(count) if weights is None and ledger.weights is not None else weights
         return getattr(model, method)(X, ids=self.ids(whom, count), sample_weight=weights)
 
 

@@ -82,7 +82,7 @@ def test_an_empty_cluster_draws_a_warning(model, weights):
 @pytest.mark.filterwarnings("error")
 def test_a_cluster_of_one_row_is_not_empty_and_requests_never_warn():
     X = np.append(np.zeros(4001), 50)[:, None]
-    model = KMeans(2, init=[[0], [50]]).fit(X)
+    model = KMeans(2, init=[[0], [49]]).fit(X, ids=range(4002))
     model.delete(4001)
     assert (set(model.labels_), model.verify()) == ({0}, True)
 
@@ -273,7 +273,7 @@ def memory_mapped(X, folder):
 def test_any_container_is_accepted_and_never_modified(estimator, convert, tmp_path):
     X = np.random.default_rng(0).integers(2, size=(60, 8)).astype(float)
     given = convert(X.copy(), tmp_path)
-    model, plain = (estimator(3, random_state=0).fit(rows) for rows in (given, X))
+    model, plain = (estimator(3, random_state=0).fit(rows, ids=range(60)) for rows in (given, X))
     np.testing.assert_array_equal(model.predict(given), plain.labels_)
     for fitted in (model, plain):
         fitted.delete([0, 1])
@@ -293,7 +293,7 @@ def test_the_caller_may_change_its_arrays_after_the_fit(estimator):
 
 @every_estimator
 def test_attributes_read_earlier_do_not_change_with_a_deletion(estimator):
-    model = estimator(3, random_state=0).fit(blobs())
+    model = estimator(3, random_state=0).fit(blobs(), ids=range(200))
     model.delete(0)
     held = [model.cluster_centers_, model.labels_, model.ids_]
     copies = [array.copy() for array in held]

@@ -150,7 +150,7 @@ def changes_in_length(ledger, n_requests):
 @pytest.mark.parametrize("tol", [0, 1e-5])
 def test_a_deletion_can_lengthen_and_shorten_the_run(tol):
     X = np.random.default_rng(0).random((400, 2))
-    ledger = Ledger(KMeans(5, init=X[:5], tol=tol, random_state=0), X)
+    ledger = Ledger(KMeans(5, init=X[:5] + 1e-9, tol=tol, random_state=0), X)
     changes = changes_in_length(ledger, 120)
     assert changes.min() < 0 < changes.max()
 
@@ -164,7 +164,7 @@ def test_a_deletion_can_lengthen_and_shorten_a_quantized_run(seed):
 
 def test_replay_rechecks_few_rows_and_refits_only_for_seeds():
     X = blobs(20_000, 4, spread=0.05)
-    model = KMeans(4, max_iter=10, random_state=0).fit(X)
+    model = KMeans(4, max_iter=10, random_state=0).fit(X, ids=range(len(X)))
     rechecked = []
     for row_id in range(100):
         was_seed = row_id in model.seed_ids_
@@ -175,7 +175,7 @@ def test_replay_rechecks_few_rows_and_refits_only_for_seeds():
 
 @every_fast_method
 def test_unchanged_means_that_the_centres_did_not_move(estimator):
-    model = estimator(4, max_iter=10, random_state=0).fit(blobs(2000))
+    model = estimator(4, max_iter=10, random_state=0).fit(blobs(2000), ids=range(2000))
     outcomes = []
     for row_id in range(100):
         before = model.cluster_centers_.copy()

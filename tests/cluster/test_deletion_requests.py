@@ -18,7 +18,7 @@ NAMES = [f"c-{i}" for i in range(200)]
 
 @every_estimator
 def test_ids_never_shift(estimator):
-    model = estimator(3, random_state=0).fit(blobs(10))
+    model = estimator(3, random_state=0).fit(blobs(10), ids=range(10))
     model.delete(2)
     model.delete([3, 9])
     assert model.ids_.tolist() == [0, 1, 4, 5, 6, 7, 8]
@@ -95,7 +95,7 @@ def test_similar_ids_stay_apart(pair):
 
 def test_missing_must_be_a_known_policy():
     with pytest.raises(ValueError, match="missing"):
-        KMeans(3, random_state=0).fit(blobs()).delete(1, missing="skip")
+        KMeans(3, random_state=0).fit(blobs(), ids=range(200)).delete(1, missing="skip")
 
 
 @every_estimator
@@ -121,19 +121,19 @@ def test_an_unfitted_model_cannot_delete(estimator):
 
 
 @pytest.mark.parametrize("index", [NAMES, range(500, 100, -2)], ids=["strings", "integers"])
-def test_ids_default_to_a_frames_index(index):
-    model = KMeans(3, random_state=0).fit(pd.DataFrame(blobs(), index=index))
+def test_ids_default_to_a_frames_named_index(index):
+    model = KMeans(3, random_state=0).fit(pd.DataFrame(blobs(), index=pd.Index(index, name="customer")))
     model.delete(index[0])
     assert_same_model(model, KMeans(3, random_state=0).fit(blobs()[1:], ids=list(index)[1:]))
 
 
 @pytest.mark.parametrize(
     "index",
-    [[*range(100)] * 2, np.arange(200) / 2, pd.date_range("2020", periods=200), [0, *NAMES[1:]]],
-    ids=["repeats", "floats", "dates", "mixed"],
+    [[np.nan, *range(199)], np.arange(200) / 2, pd.date_range("2020", periods=200), [0, *NAMES[1:]]],
+    ids=["a gap", "floats", "dates", "mixed"],
 )
-def test_an_ambiguous_index_fits_but_cannot_delete(index):
-    model = KMeans(3, random_state=0).fit(pd.DataFrame(blobs(), index=index))
+def test_a_named_index_of_other_things_fits_but_cannot_delete(index):
+    model = KMeans(3, random_state=0).fit(pd.DataFrame(blobs(), index=pd.Index(index, name="day")))
     with pytest.raises(ValueError, match="ids"):
         model.delete(0)
     assert len(model.labels_) == 200
@@ -176,7 +176,7 @@ def test_ids_pass_through_the_fit_shortcuts(estimator, method):
 @every_estimator
 @pytest.mark.parametrize("random_state", [None, np.random.RandomState(0)], ids=["none", "generator"])
 def test_fit_freezes_the_seed_and_the_parameters(estimator, random_state):
-    model = estimator(3, max_iter=5, random_state=random_state).fit(blobs())
+    model = estimator(3, max_iter=5, random_state=random_state).fit(blobs(), ids=range(200))
     model.set_params(max_iter=1, random_state=7).delete(list(range(100)))
     fresh = estimator(3, max_iter=5, random_state=model.seed_).fit(blobs()[100:], ids=np.arange(100, 200))
     assert_same_model(model, fresh)
@@ -184,7 +184,7 @@ def test_fit_freezes_the_seed_and_the_parameters(estimator, random_state):
 
 
 def test_the_starting_centres_are_copied():
-    init = blobs()[:3].copy()
+    init = blobs()[:3] + 0.01
     ledger = Ledger(KMeans(3, init=init, max_iter=2, random_state=0), blobs())
     init[:] = 0
     ledger.delete(list(range(100)))
@@ -194,7 +194,7 @@ def test_the_starting_centres_are_copied():
 
 @every_estimator
 def test_verify_passes_after_deletion_and_catches_a_model_that_did_not_forget(estimator):
-    model = estimator(3, random_state=0).fit(blobs())
+    model = estimator(3, random_state=0).fit(blobs(), ids=range(200))
     model.delete([1, 2])
     assert model.verify() is True
     model._state.fit.update = lambda gone, added: "unchanged"

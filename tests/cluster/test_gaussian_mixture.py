@@ -86,9 +86,9 @@ def test_bic_and_aic_are_scikit_learns(covariance_type, n_parameters):
 
 @pytest.mark.filterwarnings("error")
 def test_verify_tells_another_installations_rounding_from_a_row_that_was_not_forgotten():
-    model = GaussianMixture(3, random_state=0).fit(blobs())
+    model = GaussianMixture(3, random_state=0).fit(blobs(), ids=range(200))
     header, arrays = model._snapshot()
-    model._restore(header, arrays | {"fit.centres": np.nextafter(model.means_, 9)})
+    model._unpickle(header, arrays | {"fit.centres": np.nextafter(model.means_, 9)})
     with pytest.warns(UserWarning, match="only by rounding") as caught:
         assert model.verify() is False
     assert caught[0].filename == __file__

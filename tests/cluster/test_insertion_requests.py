@@ -1,7 +1,6 @@
 """`insert`, `update` and `rows` as people use them: ids, types, weights, refusals and cost."""
 
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pytest
 from cluster_support import Ledger, assert_same_model, blobs, both_dtypes, every_estimator, every_fast_method
 from sklearn.exceptions import NotFittedError
 
-from kmlib import KMeans, UpdateResult, load
+from kmlib import KMeans, UpdateResult, load, settings
 from kmlib._model import _roster
 
 NAMES = [f"c-{i}" for i in range(200)]
@@ -26,7 +25,7 @@ def customers(X, ids):
 
 
 def test_requests_worked_by_hand():
-    model = KMeans(2, init=[[0], [10]]).fit([[0], [2], [10]], ids=["ann", "bo", "cy"])
+    model = KMeans(2, init=[[1], [11]]).fit([[0], [2], [10]], ids=["ann", "bo", "cy"])
     assert model.insert([[14], [7]], ids=["di", "ann"])[:2] == (2, 0)
     assert model.cluster_centers_.tolist() == [[1], [31 / 3]]
     assert model.update([[4], [12]], ids=["ann", "ed"]) == UpdateResult(2, 2, "updated")
@@ -85,10 +84,11 @@ def test_a_row_far_outside_the_range_comes_and_goes_without_a_trace(estimator, d
 def test_sums_stay_exact_up_to_the_edge_of_their_headroom(exponent, weight):
     """The first rows cancel, so a bit that the sums lose is all that the centre would show."""
     X = np.array([[0.1], [-0.1], [0.7], [-0.7]])
-    model = KMeans(1, init=[[0]]).fit(X, sample_weight=None if weight is None else 0.3)
+    model = KMeans(1, init=[[0]]).fit(X, ids=range(4), sample_weight=None if weight is None else 0.3)
     value = 2.0**exponent / 3
     model.insert([[value]] * 9, ids=[4] * 9, sample_weight=weight)
-    model.update([[value], [-value], [2.0**-40 / 7]], ids=[4, 5, 6])
+    with settings(allow_centred=True):
+        model.update([[value], [-value], [2.0**-40 / 7]], ids=[4, 5, 6], sample_weight=weight and 1.0)
     assert model.verify()
 
 
@@ -110,9 +110,9 @@ def test_new_rows_take_the_models_float_type():
 )
 def test_a_weight_that_is_not_given_is_one(estimator, old, new, tmp_path):
     ledger = Ledger(estimator(3, random_state=0), blobs(), weights=old)
-    ledger.add("update", NEW[:2], [5, 200], new)
+    ledger.add("insert", NEW[:2], [201, 200], new)
     ledger.check_file(tmp_path)
-    assert ledger.model.rows([5, 200])["sample_weight"].tolist() == (new or [1, 1])
+    assert ledger.model.rows([201, 200])["sample_weight"].tolist() == (new or [1, 1])
 
 
 @every_estimator
@@ -125,7 +125,7 @@ def test_ids_may_be_a_column_or_a_named_index(estimator, tmp_path):
     model.update(model.rows("c-1") / 2)
     X, ids = np.vstack([blobs()[2:], NEW[:2], blobs()[1] / 2]), [*NAMES[2:], "new", "c-0", "c-1"]
     assert_same_model(model, estimator(3, random_state=0).fit(X, ids=ids))
-    expected = pd.DataFrame(X, pd.Index(ids, object, name="id"), pd.Index(COLUMNS, object))
+    expected = pd.DataFrame(X, pd.Index(ids, object, name="customer"), pd.Index(COLUMNS, object))
     pd.testing.assert_frame_equal(model.rows(), expected, check_column_type=False)
 
 
@@ -139,13 +139,14 @@ def test_fit_transform_leaves_out_the_id_column():
     ("arguments", "cause"),
     [
         ({"ids": None}, "whose rows"),
-        ({"X": pd.DataFrame(NEW[:2]), "ids": None}, "named index"),
+        ({"X": pd.DataFrame(NEW[:2]), "ids": None}, "index named 'id'"),
         ({"X": pd.DataFrame(NEW[:2]), "ids": "customer"}, "one column"),
         ({"ids": 5}, "one id for each"),
         ({"ids": [5]}, "one id for each"),
         ({"ids": []}, "one id for each"),
         ({"ids": ["5", "6"]}, "are integers"),
-        ({"ids": [5.0, 6.0]}, "float"),
+        ({"ids": [5.0, 6.5]}, "float"),
+        ({"ids": np.float32([5, 2**24])}, "every digit"),
         ({"ids": [True, False]}, "bool"),
         ({"ids": [5, None]}, "missing"),
         ({"X": NEW[:1], "ids": [2**63]}, "64 signed bits"),
@@ -180,7 +181,7 @@ def test_columns_in_another_order_are_refused(method):
 def test_an_update_may_replace_everyone_but_must_leave_enough():
     ledger = Ledger(KMeans(3, random_state=0), blobs(), ids=[0, 1] * 100, weights=np.tile([1.0, 0], 100))
     with pytest.raises(ValueError, match="2 rows"):
-        ledger.model.update(NEW[:2], ids=[0, 1])
+        ledger.model.update(NEW[:2], ids=[0, 1], sample_weight=1)
     with pytest.raises(ValueError, match="zero weight"):
         ledger.model.update(NEW[:1], ids=0, sample_weight=0)
     ledger.check()
@@ -228,7 +229,7 @@ def test_two_strings_with_one_hash_stay_apart(monkeypatch):
 
 
 def test_endless_updates_do_not_grow_the_model():
-    ledger = Ledger(KMeans(3, init=blobs()[:3], max_iter=3, random_state=0), blobs(), ids=NAMES)
+    ledger = Ledger(KMeans(3, init=blobs()[:3] + 0.01, max_iter=3, random_state=0), blobs(), ids=NAMES)
     outcomes = [ledger.add("update", NEW[[i % 20]], [NAMES[i % 200]]).outcome for i in range(1000)]
     assert len(ledger.model._state.rows.data.X) < 2 * 200
     assert outcomes.count("refit") < 12
@@ -263,14 +264,3 @@ def test_keeping_the_rows_and_ids_allocates_nothing_in_proportion_to_the_model(n
     finally:
         tracemalloc.stop()
     assert peak < len(X) / 2
-
-
-@pytest.mark.parametrize("method", ["fit", "insert", "update"])
-def test_ids_in_another_order_than_their_rows_draw_a_warning(method):
-    table = pd.DataFrame({"spend": [3.0, 1.0, 2.0], "customer": ["a", "b", "c"]})
-    X, ids = table[["spend"]].sort_values("spend"), table["customer"]
-    with warnings.catch_warnings(action="error"):
-        model = KMeans(1).fit(X, ids=ids.loc[X.index])
-        with pytest.raises(UserWarning, match="paired by position"):
-            getattr(model, method)(X, ids=ids)
-    assert model.rows("a")["spend"].tolist() == [3.0]

@@ -94,7 +94,7 @@ def test_q_k_means_snaps_more_columns_than_one_block_of_phases():
 def test_q_k_means_is_unchanged_exactly_when_the_paper_would_not_retrain():
     X, weights = blobs(N, 2), np.ones(N)
     keys = naive.row_keys(X, range(N), weights)
-    model = QKMeans(3, epsilon=2**-4, max_iter=10, random_state=0).fit(X)
+    model = QKMeans(3, epsilon=2**-4, max_iter=10, random_state=0).fit(X, ids=range(len(X)))
     steps = [naive.q_k_means(X[n:], weights[n:], keys[n:], 3, 0, 10, 2**-4, 0.2)[1] for n in range(31)]
     stable = [np.array_equal(steps[n], steps[n + 1]) for n in range(30)]
     assert [model.delete(n).outcome == "unchanged" for n in range(30)] == stable

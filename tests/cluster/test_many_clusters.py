@@ -48,7 +48,7 @@ def with_local_bounds(wanted):
 @both_dtypes
 def test_many_clusters_follow_the_naive_algorithm_through_renewed_anchors(dtype, renewals):
     X = blobs(3000, d=64, k=30, spread=0.3, dtype=dtype)
-    model = KMeans(120, init=X[:120], max_iter=4).fit(X)
+    model = KMeans(120, init=X[:120], max_iter=4).fit(X, ids=range(3000))
     assert renewals, "this shape is meant to use local bounds"
     renewals.clear()
     for first in range(200, 1400, 100):
@@ -101,10 +101,12 @@ def test_a_budget_binds_and_leaves_the_file_alone(k, d, tmp_path):
     X = np.random.default_rng(0).random((20_000, d), np.float32)
     held, files = {}, {}
     for budget in ("auto", 1_000_000, 0):
-        KMeans(k, max_iter=2, random_state=0).fit(X).delete(0)  # compiling allocates too
+        KMeans(k, max_iter=2, random_state=0).fit(X, ids=np.arange(len(X))).delete(
+            0
+        )  # compiling allocates too
         tracemalloc.start()
         with kmlib.settings(replay_memory=budget):
-            model = KMeans(k, max_iter=40, random_state=0).fit(X)
+            model = KMeans(k, max_iter=40, random_state=0).fit(X, ids=np.arange(len(X)))
         for row in range(5):
             model.delete(row)
         held[budget] = tracemalloc.get_traced_memory()[0]

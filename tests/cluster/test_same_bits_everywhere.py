@@ -28,7 +28,9 @@ def fingerprints(estimators):
     found = {}
     for estimator in estimators:
         for name, (X, sample_weight) in inputs.items():
-            model = estimator(5, max_iter=8, random_state=0).fit(X, sample_weight=sample_weight)
+            model = estimator(5, max_iter=8, random_state=0).fit(
+                X, ids=range(len(X)), sample_weight=sample_weight
+            )
             states = [model.cluster_centers_.tobytes()]
             for request in [*range(10), list(range(100, 400))]:
                 model.delete(request)

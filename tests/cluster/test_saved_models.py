@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cluster_support import Ledger, assert_same_model, blobs, both_dtypes, every_estimator, grid
+from old_format import in_the_old_format
 from sklearn.base import clone
 
 from kmlib import GaussianMixture, KMeans, load
@@ -91,7 +92,7 @@ def test_a_restored_model_goes_on_deleting_exactly(estimator, restore, tmp_path)
 
 def test_a_file_keeps_column_names_starting_centres_and_the_drawn_seed(tmp_path):
     frame = pd.DataFrame(blobs(), columns=["a", "b", "ç"])
-    model = KMeans(np.int64(3), init=blobs()[:3], max_iter=2).fit(frame)
+    model = KMeans(np.int64(3), init=blobs()[:3], max_iter=2).fit(frame, ids=range(200))
     loaded = through_a_file(model, tmp_path)
     assert (loaded.seed_, loaded.feature_names_in_.tolist()) == (model.seed_, ["a", "b", "ç"])
     for each in (model, loaded):
@@ -112,7 +113,7 @@ def test_files_of_version_1_still_open_and_delete(name, tmp_path):
     """These files are never regenerated. If this fails, the format or a rule of the fit has changed."""
     path = VERSION_1 / f"{name}.kmlib"
     model = load(path)
-    assert saved_bytes(model, tmp_path) == path.read_bytes()
+    assert in_the_old_format(model) == path.read_bytes()
     X, ids, weights = model._state.rows.remaining()
     ledger = Ledger(clone(model), X, ids, weights)
     np.testing.assert_array_equal(model.predict(X), model.labels_)
@@ -121,7 +122,7 @@ def test_files_of_version_1_still_open_and_delete(name, tmp_path):
     else:
         assert_same_model(model, ledger.model)
     ledger.model = model
-    ledger.delete(ids[3])
+    ledger.delete(ids[-1])
     ledger.check()
 
 
@@ -135,7 +136,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr("os.fsync", disk_full)
     with pytest.raises(OSError, match="No space"):
         model.save(tmp_path / "model.kmlib")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+    assert [path.read_bytes() for path in tmp_path.iterdir() if path.suffix != ".lock"] == [before]
 
 
 def test_a_truncated_file_is_refused(tmp_path):
@@ -148,8 +149,8 @@ def test_a_truncated_file_is_refused(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     content = saved_bytes(KMeans(3, random_state=0).fit(blobs(20)), tmp_path)
-    (tmp_path / "newer.kmlib").write_bytes(content[:8] + (3).to_bytes(4, "little") + content[12:])
-    with pytest.raises(ValueError, match="version 3.*upgrade"):
+    (tmp_path / "newer.kmlib").write_bytes(content[:8] + (4).to_bytes(4, "little") + content[12:])
+    with pytest.raises(ValueError, match="version 4.*upgrade"):
         load(tmp_path / "newer.kmlib")
 
 

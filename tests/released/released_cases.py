@@ -1,14 +1,14 @@
-"""What is recorded of a release: its public surface, and its results on fixed inputs.
+"""What is recorded of a release: its results on fixed inputs, its pickles and a results folder.
 
 `python tests/released/released_cases.py FOLDER` records the installed kmlib. Never record a release twice.
 """
 
 import hashlib
-import importlib
 import inspect
 import json
 import pickle
 import sys
+import tempfile
 import warnings
 from dataclasses import replace
 from operator import attrgetter
@@ -18,22 +18,6 @@ import numpy as np
 from sklearn.preprocessing import MinMaxScaler
 
 import kmlib.sklearn
-
-MODULES = [
-    "kmlib",
-    "kmlib.cli",
-    "kmlib.cluster",
-    "kmlib.datasets",
-    "kmlib.pipeline",
-    "kmlib.report",
-    "kmlib.report.demo",
-    "kmlib.report.findings",
-    "kmlib.report.plots",
-    "kmlib.report.tables",
-    "kmlib.report.toys",
-    "kmlib.sklearn",
-    "kmlib.study",
-]
 
 # name: (class, parameters, rows, columns, type, the kind of ids and weights)
 FITS = {
@@ -75,26 +59,6 @@ def parameters(function):
     return [[p.name, p.kind.name, None if p.default is p.empty else repr(p.default)] for p in listed]
 
 
-def is_ours(value):
-    return getattr(value, "__module__", "").startswith("kmlib")
-
-
-def surface():
-    """Every public name, as "module:name" or "module:class.member", with its parameters if it has any."""
-    found = {}
-    for module in map(importlib.import_module, MODULES):
-        own = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__]
-        for name in getattr(module, "__all__", [name for name in own if not name.startswith("_")]):
-            value = getattr(module, name)
-            found[f"{module.__name__}:{name}"] = parameters(value) if is_ours(value) else None
-            bases = filter(is_ours, value.__mro__) if inspect.isclass(value) else ()
-            for member in {member for base in bases for member in vars(base) if not member.startswith("_")}:
-                attribute = getattr(value, member)
-                ours = inspect.isroutine(attribute) and is_ours(attribute)
-                found[f"{module.__name__}:{name}.{member}"] = parameters(attribute) if ours else None
-    return dict(sorted(found.items()))
-
-
 def fitted(case, seed):
     """A fitted model, and some ids to delete from it."""
     kind, options, n_rows, n_columns, dtype, rows = FITS[case]
@@ -102,7 +66,7 @@ def fitted(case, seed):
     X = random.random_sample((8, n_columns))[random.randint(8, size=n_rows)] * 0.6
     X = (X + 0.4 * random.random_sample(X.shape)).astype(dtype)
     ids = {"strings": [f"c-{i}" for i in range(n_rows)], "shared": np.arange(n_rows) // 3}.get(rows)
-    ids = np.arange(n_rows) if ids is None and kind == "sklearn.KMeans" else ids
+    ids = np.arange(n_rows) if ids is None else ids
     weights = random.randint(4, size=n_rows) * 0.7 if rows == "weighted" else None
     model = attrgetter(kind)(kmlib)(**options, random_state=seed)
     with warnings.catch_warnings(action="ignore"):
@@ -117,21 +81,26 @@ def clustering(model):
     return model[-1] if hasattr(model, "steps") else model
 
 
-def results(case, seed, path):
+def results(case, seed, file_of):
     """The file's digest after the fit and after deletions. A mixture uses BLAS, so it gives its means."""
 
     def state():
         if isinstance(model, kmlib.GaussianMixture):
             return model.means_.tolist()
-        model.save(path)
         shown = clustering(model).labels_.tobytes() + np.float64(clustering(model).inertia_).tobytes()
-        return hashlib.sha256(path.read_bytes() + shown).hexdigest()
+        return hashlib.sha256(file_of(model) + shown).hexdigest()
 
     model, doomed = fitted(case, seed)
     states = [state()]
     for request in [*doomed[:3], doomed[3:]]:
         model.delete(request)
     return [*states, state()]
+
+
+def saved(model):
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder) / "model")
+        return (Path(folder) / "model").read_bytes()
 
 
 def small_profile():
@@ -146,11 +115,7 @@ def record(folder):
     from kmlib.study import Study
 
     folder.mkdir()
-    scratch = folder / "scratch" / "model.kmlib"
-    scratch.parent.mkdir()
-    names = ",\n".join(f"{json.dumps(name)}: {json.dumps(value)}" for name, value in surface().items())
-    (folder / "surface.json").write_text(f"{{\n{names}\n}}\n")
-    digests = {f"{case}-{seed}": results(case, seed, scratch) for case in FITS for seed in (0, 1)}
+    digests = {f"{case}-{seed}": results(case, seed, saved) for case in FITS for seed in (0, 1)}
     (folder / "fits.json").write_text(json.dumps(digests, indent=1) + "\n")
     for case in PICKLED:
         (folder / f"{case}.pickle").write_bytes(pickle.dumps(fitted(case, 0)[0]))

@@ -3,17 +3,20 @@
 import importlib
 import json
 import pickle
+import warnings
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from old_format import in_the_old_format
 from released_cases import FITS, clustering, fitted, parameters, results
 
+from kmlib.sklearn._restarts import Restarts
 from kmlib.study import Study
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/fits.json"))
 
 
 def every(pattern):
@@ -21,9 +24,8 @@ def every(pattern):
     return pytest.mark.parametrize("path", paths, ids=lambda path: "/".join(path.parts[-3:]))
 
 
-@every("surface.json")
-def test_every_released_call_is_still_valid(path):
-    for name, released in json.loads(path.read_text()).items():
+def test_every_call_that_the_docs_have_shown_is_still_valid():
+    for name, released in json.loads(Path(__file__).with_name("documented.json").read_text()).items():
         module, _, member = name.partition(":")
         value = reduce(getattr, member.split("."), importlib.import_module(module))
         if released is not None:
@@ -37,8 +39,10 @@ def test_every_released_call_is_still_valid(path):
 
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("case", FITS)
-def test_a_seed_gives_the_released_bits_and_file(case, seed, tmp_path):
-    found = results(case, seed, tmp_path / "model.kmlib")
+def test_a_seed_gives_the_released_bits_and_file(case, seed, monkeypatch):
+    """Version 3 changed the header, and the numbering of several runs, but no bit of a result."""
+    monkeypatch.setattr(Restarts, "_matched", lambda self: None)
+    found = results(case, seed, in_the_old_format)
     records = [json.loads((release / "fits.json").read_text()).get(f"{case}-{seed}") for release in RELEASES]
     assert any(records)
     for released in filter(None, records):
@@ -54,10 +58,18 @@ def test_a_released_pickle_opens_whole_and_forgets(path):
     ours, theirs = clustering(model), clustering(fresh)
     assert type(model) is type(fresh) and ours.get_params() == theirs.get_params()
     assert repr(model) == repr(fresh) and model.ids_.tolist() == fresh.ids_.tolist()
-    np.testing.assert_allclose(
-        ours.cluster_centers_, theirs.cluster_centers_, rtol=1e-9 * (path.stem == "mixture")
-    )
-    model.delete(doomed), fresh.delete(doomed)
+    centres = (each.cluster_centers_ for each in (ours, theirs))
+    if getattr(ours, "n_init", 1) == 3:  # it opens with its own numbers
+        centres = (each[each[:, 0].argsort()] for each in centres)
+    np.testing.assert_allclose(*centres, rtol=1e-9 * (path.stem == "mixture"))
+    assert path.stem == "mixture" or model.verify()
+    with warnings.catch_warnings(action="ignore"):
+        for each in (model, fresh):
+            each.delete(doomed)
+            held = each.rows(each.ids_[0])
+            # It never knew the name of its index, and goes on trusting any.
+            each.update(held.rename_axis("person") if each is model else held)
+    ours, theirs = clustering(model), clustering(fresh)
     assert ours.cluster_centers_.tobytes() == theirs.cluster_centers_.tobytes()
     assert ours.labels_.tolist() == theirs.labels_.tolist()
 

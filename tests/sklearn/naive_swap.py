@@ -1,5 +1,6 @@
 """A slow and obvious `kmlib.sklearn.KMeans`, by the rules of format version 2. It uses no code of kmlib."""
 
+import itertools
 import math
 from fractions import Fraction
 from typing import NamedTuple
@@ -96,4 +97,9 @@ def k_means(X, ids, weights, n_clusters, random_state, init="k-means++", n_init=
         runs.append(lloyd(X, weights, keys, start.astype(X.dtype), max_iter, tol))
     losses = [loss(X, weights, run[0]) for run in runs] if n_init > 1 else [0]
     best = losses.index(min(losses))
-    return Result(*runs[best][:2], best, seeds, candidates, sum(run[2] for run in runs))
+    centres = runs[best][0]
+    if best:  # every pairing is tried; the first run's centre i takes the best run's centre order[i]
+        costs = squared_distances(runs[0][0], centres)
+        orders = np.array(list(itertools.permutations(range(k))))
+        centres = centres[orders[costs[np.arange(k), orders].sum(axis=1).argmin()]]
+    return Result(centres, runs[best][1], best, seeds, candidates, sum(run[2] for run in runs))

@@ -143,10 +143,10 @@ def test_weights_leave_with_the_only_weighted_row():
 
 def test_a_long_churn_keeps_the_store_small_and_right():
     record = Record(make_pipeline(StableScaler(), k_means()), complete(20))
-    for step in range(50):
+    for step in range(150):
         record.update(complete(1, seed=step, first=step % 7))
     record.check()
-    assert len(record.model._state.rows.alive) < 80
+    assert len(record.model._state.rows.alive) < 130
 
 
 def test_a_column_that_empties_and_fills_again():

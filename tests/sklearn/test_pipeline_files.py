@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from old_format import in_the_old_format
 from pipeline_support import (
     assert_same_bits,
     file_of,
@@ -57,7 +58,8 @@ def fixture_model():
 
 def test_the_version_2_fixture_opens_and_goes_on():
     loaded, (model, table) = kmlib.load(FIXTURE), fixture_model()
-    assert loaded.verify() and file_of(loaded) == FIXTURE.read_bytes()
+    assert loaded.verify() and in_the_old_format(loaded) == FIXTURE.read_bytes()
+    assert loaded.rows()["joined"].tolist() == table["joined"].tolist()  # which no step reads
     loaded.delete("c-3")
     assert file_of(loaded) == file_of(model.fit(table.drop(3), ids="customer"))
 
@@ -93,7 +95,7 @@ def test_a_stale_pipeline_cannot_bring_a_person_back(pass_on, tmp_path):
     stale = pass_on(kmlib.load(path))
     with kmlib.edit(path) as model:
         model.delete("c-001")
-    with pytest.raises(FileExistsError, match="bring back 1 id"):
+    with pytest.raises(FileExistsError, match="Another writer"):
         stale.save(path)
 
 
@@ -129,7 +131,9 @@ def test_columns_of_every_kind_come_back(tmp_path):
             "text": ["", "nan", "płeć"],
         }
     )
-    model = make_pipeline(make_column_transformer((StableScaler(), ["x"])), k_means(2)).fit(
+    passed_on = make_column_transformer(("passthrough", ["x"]), remainder="passthrough")
+    first = make_column_transformer((StableScaler(), [0]))
+    model = make_pipeline(passed_on.set_output(transform="pandas"), first, k_means(2)).fit(
         table, ids=[5, 6, 7]
     )
     model.save(tmp_path / "model")

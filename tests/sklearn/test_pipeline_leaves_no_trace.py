@@ -39,8 +39,9 @@ def recovered(model):
 @pytest.mark.parametrize("scaler", [StandardScaler, StableScaler])
 def test_the_recovery_trick_works_on_scikit_learns_pipeline_and_fails_on_ours(scaler):
     X = np.random.default_rng(0).normal(50, 10, (200, 4))
-    theirs = pipeline.make_pipeline(StandardScaler(), kmlib.KMeans(3, random_state=0)).fit(X)
-    theirs[-1].delete(17)
+    theirs = pipeline.make_pipeline(StandardScaler(), kmlib.KMeans(3, random_state=0))
+    with kmlib.settings(allow_centred=True):
+        theirs.fit(X, kmeans__ids=np.arange(200))[-1].delete(17)
     np.testing.assert_allclose(recovered(theirs), X[17], atol=1e-8)
 
     guesses = []
@@ -167,12 +168,12 @@ class PlainCentring:
         return X - self.mean_
 
 
-def test_a_step_that_cannot_be_reset_draws_a_warning_once_it_has_learnt():
+def test_a_step_that_cannot_be_reset_is_refused_once_it_has_learnt():
     model, table = make_pipeline(PlainCentring(), k_means()), numbers(gaps=False)
     with warnings.catch_warnings(action="error"):
         model.fit(table, ids="customer").delete("c-000")
     assert table[NUMBERS].mean().to_numpy().tobytes() not in pickle.dumps(model)
-    with pytest.warns(UserWarning, match="PlainCentring has been fitted before"):
+    with pytest.raises(ValueError, match="PlainCentring has been fitted before"):
         model.fit(table, ids="customer")
 
 
@@ -190,7 +191,7 @@ def test_an_erased_row_is_overwritten_in_memory():
     model.delete("c-000")
     store = model._state.rows
     assert table["spend"][0] not in store.table.values and "c-000" not in store.table.ids
-    assert "c-000" not in store._index[0]
+    assert store.codes[0] == 0
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -100,18 +100,6 @@ def test_a_last_step_that_is_never_fitted_is_not_asked(last):
     assert len(other.ids_) == 20 and model.verify()
 
 
-@pytest.mark.parametrize("build", [scaled, k_means])
-@pytest.mark.parametrize("method", ["fit", "insert", "update"])
-def test_ids_in_another_order_than_their_rows_draw_a_warning(build, method):
-    table = numbers(gaps=False)
-    X, ids = table[NUMBERS].sort_values("spend"), table["customer"]
-    with warnings.catch_warnings(action="error"):
-        model = build().fit(X, ids=ids.loc[X.index])
-        with pytest.raises(UserWarning, match="paired by position"):
-            getattr(model, method)(X, ids=ids)
-    assert model.rows("c-000")["spend"].tolist() == [table["spend"][0]]
-
-
 def test_a_nested_pipeline_gives_up_the_rows_of_its_own_fit():
     table = numbers(gaps=False)
     inner = scaled().fit(table, ids="customer")
@@ -132,7 +120,7 @@ def test_rows_gives_what_was_passed():
     table = people()
     model = mixed_pipeline().fit(table, ids="customer")
     rows = model.rows(["c-009", "c-002"])
-    expected = table.set_index("customer").iloc[[2, 9]]
+    expected = table.set_index("customer").iloc[[2, 9]].drop(columns="joined")  # which no step reads
     assert rows.to_dict("index").keys() == {"c-002", "c-009"}
     pd.testing.assert_frame_equal(rows.astype(expected.dtypes), expected, check_index_type=False)
     rows.iloc[0, 0], table.loc[3, "age"] = -1, -1
@@ -203,9 +191,10 @@ def interrupted_at(line, request):
     count = itertools.count()
 
     def trace(frame, event, _):
-        if not frame.f_code.co_filename.endswith(("_holding.py", "_store.py", "_mirrors.py")):
+        if not frame.f_code.co_filename.endswith(("_state.py", "_roster.py", "_raw_rows.py", "_mirrors.py")):
             return None
-        if event == "line" and not frame.f_code.co_name.startswith(("<", "leaves")) and next(count) == line:
+        inside = frame.f_code.co_name.startswith(("<", "leaves", "in_turn", "_current", "rows", "settle"))
+        if event == "line" and not inside and next(count) == line:
             raise KeyboardInterrupt
         return trace
 

@@ -24,6 +24,10 @@ NOBODY = np.empty(0, np.int32)
 every_method = pytest.mark.parametrize("method", ["plain", "greedy", "random"])
 
 
+def numbered(X, weights):
+    return Rows(X, np.arange(len(X)), weights)
+
+
 def naive_seeds(method, X, weights, keys, k, seed):
     if method == "plain":
         return naive_kmeans.seeds(X, weights, keys, k, seed)
@@ -49,7 +53,7 @@ AWKWARD = {
 @pytest.mark.parametrize("X", AWKWARD.values(), ids=AWKWARD)
 def test_seeds_equal_the_naive_ones(method, X):
     for seed, weights in enumerate([NO_WEIGHTS, np.random.default_rng(0).choice([0, 0.3, 1, 7], len(X))]):
-        rows = Rows(X, None, weights)
+        rows = numbered(X, weights)
         expected = naive_seeds(method, X, weights if seed else np.ones(len(X)), rows.keys[: len(X)], 19, seed)
         assert Seeding(rows, rows.members(), 19, seed, 0, method).seeds.tolist() == expected
 
@@ -57,7 +61,7 @@ def test_seeds_equal_the_naive_ones(method, X):
 @every_method
 @both_dtypes
 def test_threads_and_pauses_change_no_seed(method, dtype, monkeypatch):
-    rows = Rows(grid(3000, 5, dtype=dtype), None, NO_WEIGHTS)
+    rows = numbered(grid(3000, 5, dtype=dtype), NO_WEIGHTS)
     for name in ("_ROWS_FOR_THREADS", "_WORK_FOR_THREADS", "_WORK_PER_CALL"):
         monkeypatch.setattr(_seeding, name, 10**12)
     alone = Seeding(rows, rows.members(), 60, 0, 0, method).seeds
@@ -72,7 +76,7 @@ def test_threads_and_pauses_change_no_seed(method, dtype, monkeypatch):
 @pytest.mark.parametrize("X", [blobs(900, 9, dtype=np.float32), grid(900, 3, side=6)], ids=["blobs", "ties"])
 def test_kept_seeds_equal_new_ones_at_large_k(method, X):
     rng = np.random.default_rng(0)
-    rows, held = Rows(X, None, rng.choice([0.5, 1, 3], len(X))), np.arange(600, dtype=np.int32)
+    rows, held = numbered(X, rng.choice([0.5, 1, 3], len(X))), np.arange(600, dtype=np.int32)
     seeding, endings = Seeding(rows, held, 40, 0, 0, method), Counter()
     for new in range(600, 750):
         gone = rng.choice(held, 1) if new % 3 else NOBODY
@@ -86,7 +90,7 @@ def test_kept_seeds_equal_new_ones_at_large_k(method, X):
 
 def test_an_exact_tie_between_candidates_does_not_slow_other_rows_requests():
     """Either row of a far pair leaves the same potential, and no other row has a say in that."""
-    rows = Rows(np.vstack([[[100, 0], [101, 0]], blobs(200, 2)]), None, NO_WEIGHTS)
+    rows = numbered(np.vstack([[[100, 0], [101, 0]], blobs(200, 2)]), NO_WEIGHTS)
     seedings = (Seeding(rows, rows.members(), 2, seed, 0, "greedy") for seed in range(20))
     tied = next(seeding for seeding in seedings if set(seeding._races.winners[1]) == {0, 1})
     others = np.setdiff1d(rows.members()[2:], tied.seeds).astype(np.int32)
@@ -97,7 +101,7 @@ def test_an_exact_tie_between_candidates_does_not_slow_other_rows_requests():
 def test_greedy_seeding_has_scikit_learns_distribution(weights):
     X, n_draws = np.array([[0.0], [1.0], [3.125], [4.5], [7.75]]), 1200
     weights_ = NO_WEIGHTS if weights is None else weights
-    rows, generator = Rows(X, None, weights_), np.random.RandomState(0)
+    rows, generator = numbered(X, weights_), np.random.RandomState(0)
 
     def ours(method):
         return Counter(
@@ -134,7 +138,7 @@ VARIANCES = AWKWARD | {
 
 @pytest.mark.parametrize("X", VARIANCES.values(), ids=VARIANCES)
 def test_the_mean_variance_is_the_exact_one_rounded(X):
-    rows = Rows(X, None, NO_WEIGHTS)
+    rows = numbered(X, NO_WEIGHTS)
     variance = MeanVariance(rows)
     for left in range(len(X), len(X) - 4, -1):
         assert variance.value == naive_swap.mean_variance(X[:left])
@@ -145,6 +149,6 @@ def test_the_mean_variance_is_the_exact_one_rounded(X):
 
 def test_a_variance_halfway_between_two_rounded_values_goes_to_the_even_one():
     X = np.array([[0.0, 0.0], [2.0, 2.0**-5]])  # the variances are 1 and 2**-12
-    assert MeanVariance(Rows(X, None, NO_WEIGHTS)).value == 0.5
+    assert MeanVariance(numbered(X, NO_WEIGHTS)).value == 0.5
     X = np.array([[0.0, 0.0], [2.0, np.nextafter(2.0**-5, 1)]])
-    assert MeanVariance(Rows(X, None, NO_WEIGHTS)).value == 0.5 + 2.0**-12
+    assert MeanVariance(numbered(X, NO_WEIGHTS)).value == 0.5 + 2.0**-12

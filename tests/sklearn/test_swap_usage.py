@@ -4,6 +4,7 @@ import doctest
 import inspect
 import pickle
 import re
+import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 import sklearn.cluster
 from cluster_support import assert_same_bits, assert_same_model, blobs
+from old_format import in_the_old_format
 from scipy import sparse
 from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.pipeline import make_pipeline
@@ -112,7 +114,7 @@ def test_a_bad_parameter_is_named(params, message):
 @pytest.mark.parametrize(("init", "n_runs"), [("k-means++", 1), ("random", 10), (first_rows, 10), (X[:3], 1)])
 def test_verbose_lists_the_runs_that_auto_chooses(init, n_runs, capsys):
     model = KMeans(3, init=init, verbose=True).fit(X, ids=np.arange(60))
-    model.delete(0)
+    model.delete(9)
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) == n_runs and sum("the best" in line for line in lines) == 1
 
@@ -182,13 +184,13 @@ def test_after_requests_the_file_is_that_of_a_fresh_fit(params, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["greedy", "random", "relocated"])
-def test_a_version_2_file_still_equals_a_fit_and_goes_on_deleting(name, tmp_path):
+def test_a_version_2_file_still_equals_a_fit_and_goes_on_deleting(name):
     path = HERE / "format_v2" / f"{name}.kmlib"
     model = kmlib.load(path)
     assert path.read_bytes()[8:12] == (2).to_bytes(4, "little") and model.verify()
-    model.save(tmp_path / "again")
-    assert (tmp_path / "again").read_bytes() == path.read_bytes()
-    model.delete(model.ids_[:3])
+    assert in_the_old_format(model) == path.read_bytes()
+    with warnings.catch_warnings(action="ignore"):  # of new cluster numbers
+        model.delete(model.ids_[:3])
     assert model.verify()
 
 
