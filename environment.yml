@@ -24,6 +24,7 @@ dependencies:
   - openpyxl>=3.1
   - pandas>=2.2
   - papermill>=2.6
+  - platformdirs>=2.5
   - pooch>=1.8
   - psutil>=5.9
   - pyarrow>=16

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import pooch
+from platformdirs import user_cache_path
 
 from kmlib._files import write_atomically
 
@@ -37,7 +37,7 @@ _BATCH = 64
 
 def load_embeddings() -> np.ndarray:
     """Unit vectors of 384 columns. The first call downloads the model; later ones read a cache."""
-    path = pooch.os_cache("kmlib") / "docstring_embeddings.npy"
+    path = user_cache_path("kmlib") / "docstring_embeddings.npy"
     if not path.exists():
         content = io.BytesIO()
         np.save(content, _embed(_summaries()))

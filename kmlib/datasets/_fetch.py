@@ -4,16 +4,12 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Any
 
-import pooch
-import requests
 from filelock import FileLock
-from tqdm import tqdm
 
 from ._archives import extract, find_rar_reader
 from ._builtin import BUILT_IN
@@ -27,9 +23,9 @@ from ._load import (
     format_size,
     load_dataset,
     read_unpacked,
+    sha256_of,
 )
 
-_PAUSES = (0, 1, 3)  # seconds before each round over the mirrors
 _TIMEOUT = 30  # seconds of silence from a server
 _STAGING_PREFIX = ".partial-"
 
@@ -93,7 +89,7 @@ def _fetch_set(entry: PublicSet, folder: Path, say: Say, progress: bool) -> None
     with _staged(entry, folder, say) as staging:
         for download in entry.downloads:
             present = folder / download.file
-            is_good = present.is_file() and pooch.file_hash(str(present)) == download.sha256
+            is_good = present.is_file() and sha256_of(present) == download.sha256
             if not is_good:
                 _try_mirrors(download, staging, say, progress)
             if entry.archive and download.file == entry.archive.file:
@@ -123,17 +119,17 @@ def _staged(entry: PublicSet, folder: Path, say: Say) -> Iterator[Path]:
             staging = Path(scratch)
             yield staging
             read_unpacked(entry, staging)
-            fetched = first_source(entry, staging)
+            fetched = first_source(entry.sources, staging)
             for file in sorted(staging.iterdir()):
                 _put_in_place(file, folder, say)
         # Damaged files that the loader prefers would hide the good ones.
-        while (preferred := first_source(entry, folder)) and preferred is not fetched:
+        while (preferred := first_source(entry.sources, folder)) and preferred is not fetched:
             _set_aside(folder / preferred.files[0], say)
 
 
 def _put_in_place(file: Path, folder: Path, say: Say) -> None:
     target = folder / file.name
-    if target.is_file() and pooch.file_hash(str(target)) != pooch.file_hash(str(file)):
+    if target.is_file() and sha256_of(target) != sha256_of(file):
         _set_aside(target, say)
     file.replace(target)
 
@@ -148,50 +144,37 @@ def _set_aside(file: Path, say: Say) -> None:
 
 
 def _try_mirrors(download: Download, staging: Path, say: Say, progress: bool) -> None:
-    faults = {}
-    urls = list(download.urls)
-    for pause in _PAUSES:
-        time.sleep(pause if urls else 0)
-        for url in list(urls):
-            try:
-                _download(download, url, staging, progress)
-            except (requests.RequestException, ValueError) as error:
-                faults[url], may_pass = _diagnose(error)
-                say(f"{download.file} from {urlsplit(url).netloc}: {faults[url]}")
-                if not may_pass:
-                    urls.remove(url)
-            else:
+    faults = []
+    for url in download.urls:
+        say(f"{download.file}: from {url}")
+        try:
+            with tempfile.TemporaryDirectory(dir=staging) as scratch:
+                _download(url, file := Path(scratch, "download"), progress)
+                if url.endswith(".zip") and not download.file.endswith(".zip"):
+                    file = extract(download.file, file, Path(scratch))
+                if sha256_of(file) != download.sha256:
+                    raise ValueError("not the expected file (checksum mismatch)")
+                file.replace(staging / download.file)
                 return
-    tried = ", ".join(f"{url}: {fault}" for url, fault in faults.items())
-    raise OSError(f"{tried}; you can put {download.file} into {staging.parent} by hand")
+        except (OSError, ValueError) as error:
+            faults.append(f"{url}: {error}")
+    raise OSError(f"{', '.join(faults)}; you can put {download.file} into {staging.parent} by hand")
 
 
-class _Bar(tqdm):
-    def __bool__(self) -> bool:
-        return True  # pooch advances only a bar that is true, and tqdm's is not while it has no total
+def _download(url: str, file: Path, progress: bool) -> None:
+    """A fault that may pass becomes a ValueError, after which pooch tries again, three times in all."""
+    import pooch  # these are slow to import, and every shell command imports this module
+    import requests
 
+    def attempt(*arguments: Any) -> None:
+        try:
+            pooch.HTTPDownloader(progressbar=progress, chunk_size=1 << 16, timeout=_TIMEOUT)(*arguments)
+        except requests.HTTPError as error:
+            code = getattr(error.response, "status_code", 500)
+            raise (ValueError if code >= 500 or code in (408, 429) else OSError)(
+                f"HTTP status {code}"
+            ) from None
+        except requests.RequestException as error:
+            raise ValueError(f"the connection failed ({type(error).__name__})") from None
 
-def _download(download: Download, url: str, staging: Path, progress: bool) -> None:
-    bar = _Bar(desc=download.file, unit="B", unit_scale=True, leave=False, disable=not progress)
-    with bar, tempfile.TemporaryDirectory(dir=staging) as scratch:
-        file = Path(scratch, "download")
-        pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=_TIMEOUT)(url, str(file), None)
-        if url.endswith(".zip") and not download.file.endswith(".zip"):
-            file = extract(download.file, file, Path(scratch))
-        if pooch.file_hash(str(file)) != download.sha256:
-            raise ValueError("checksum mismatch")
-        file.replace(staging / download.file)
-
-
-def _diagnose(error: Exception) -> tuple[str, bool]:
-    """Return a short reason, and whether the same mirror is worth another try."""
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        code = error.response.status_code
-        return f"HTTP status {code}", code >= 500 or code in (408, 429)
-    if isinstance(error, requests.exceptions.ChunkedEncodingError):
-        return "the download stopped halfway", True
-    if isinstance(error, requests.exceptions.SSLError):
-        return "the secure connection failed", True
-    if isinstance(error, requests.RequestException):
-        return "no answer", True
-    return "not the expected file (checksum mismatch)", False
+    pooch.core.stream_download(url, file, None, attempt, retry_if_failed=2)

@@ -1,5 +1,6 @@
 """Find a set in the data folder, read it, and check that it is the right one."""
 
+import hashlib
 import os
 import tempfile
 import zipfile
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import pooch
+from platformdirs import user_cache_dir
 
 from ._builtin import BUILT_IN
 from ._catalogue import PUBLIC_SETS, SAMPLE, Archive, PublicSet, Source
@@ -35,7 +36,7 @@ class DatasetStatus:
 
 def data_home() -> Path:
     """Return the data folder: `KMLIB_DATA` if that is set, otherwise the user's cache folder."""
-    return Path(os.environ.get("KMLIB_DATA") or pooch.os_cache("kmlib")).expanduser().absolute()
+    return Path(os.environ.get("KMLIB_DATA") or user_cache_dir("kmlib")).expanduser().absolute()
 
 
 def load_dataset(name: str) -> Dataset:
@@ -53,9 +54,8 @@ def load_dataset(name: str) -> Dataset:
             with tempfile.TemporaryDirectory() as scratch:  # the data folder may be read-only
                 archive.unpack(folder / archive.file, Path(scratch))
                 return read_unpacked(entry, Path(scratch))
-        for source in (*entry.sources, SAMPLE):
-            if _is_complete(source, folder):
-                return _read_checked(entry, source, folder)
+        if source := first_source((*entry.sources, SAMPLE), folder):
+            return _read_checked(entry, source, folder)
     except ValueError as error:
         raise ValueError(
             f"{folder} does not hold the {entry.title} set: {error}; run `kmlib data fetch {name}`"
@@ -105,31 +105,32 @@ def _how_to_get(entry: PublicSet, folder: Path) -> str:
     return advice
 
 
-def _is_complete(source: Source, folder: Path) -> bool:
-    return all((folder / file).is_file() for file in source.files)
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def archive_to_unpack(entry: PublicSet, folder: Path) -> Archive | None:
     """The set's archive, if `folder` holds that but not its unpacked files."""
     placed = entry.archive and (folder / entry.archive.file).is_file()
-    return entry.archive if placed and not first_source(entry, folder) else None
+    return entry.archive if placed and not first_source(entry.sources, folder) else None
 
 
 def read_unpacked(entry: PublicSet, folder: Path) -> Dataset:
-    source = first_source(entry, folder)
+    source = first_source(entry.sources, folder)
     if source is None:
         raise ValueError(f"the archive does not hold all of {', '.join(entry.sources[-1].files)}")
     return _read_checked(entry, source, folder)
 
 
-def first_source(entry: PublicSet, folder: Path) -> Source | None:
-    return next((source for source in entry.sources if _is_complete(source, folder)), None)
+def first_source(sources: tuple[Source, ...], folder: Path) -> Source | None:
+    return next((each for each in sources if all((folder / file).is_file() for file in each.files)), None)
 
 
 def _read_checked(entry: PublicSet, source: Source, folder: Path) -> Dataset:
     paths = [folder / file for file in source.files]
     files = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-    if source.sha256 and pooch.file_hash(str(paths[0])) != source.sha256:
+    if source.sha256 and sha256_of(paths[0]) != source.sha256:
         raise ValueError(f"the SHA-256 of {paths[0].name} is not {source.sha256}")
     try:
         X, y = source.read(*paths)

@@ -14,6 +14,7 @@ import zlib
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -22,7 +23,6 @@ from numpy.testing import assert_array_equal
 
 from kmlib.datasets import (
     MissingDatasetError,
-    _fetch,
     _upstream,
     data_home,
     fetch,
@@ -184,7 +184,7 @@ def server(home, monkeypatch):
         )
         monkeypatch.setitem(PUBLIC_SETS, name, small)
     monkeypatch.setattr(_upstream, "_COVTYPE_ROWS", 14)
-    monkeypatch.setattr(_fetch, "_PAUSES", (0,) * len(_fetch._PAUSES))
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield server
     server.shutdown()
@@ -244,9 +244,10 @@ def test_the_bar_advances_when_the_server_gives_no_length(server, monkeypatch):
     ("name", "second_mirror"), [("mnist", "storage.googleapis.com"), ("covtype", "covertype.zip")]
 )
 def test_bad_download_is_rejected_and_the_next_mirror_tried(server, home, name, second_mirror, fault):
-    server.faults = [fault]
+    tries = 3 if fault in ("half", "hang up", 503) else 1
+    server.faults = [fault] * tries
     fetch([name])
-    assert second_mirror in server.requests[1]
+    assert len(set(server.requests[:tries])) == 1 and second_mirror in server.requests[tries]
     assert listing(home / name) == [download.file for download in PUBLIC_SETS[name].downloads]
     assert_whole(name)
 
@@ -260,7 +261,12 @@ def test_passing_faults_are_retried(server):
 
 @pytest.mark.parametrize(
     ("fault", "reason", "n_requests"),
-    [("html", "checksum", 1), (404, "404", 1), ("half", "stopped halfway", 3), ("hang up", "no answer", 3)],
+    [
+        ("html", "checksum", 1),
+        (404, "404", 1),
+        ("half", "connection failed", 3),
+        ("hang up", "connection failed", 3),
+    ],
 )
 def test_failed_set_keeps_no_file_and_the_others_still_come(server, home, fault, reason, n_requests):
     server.faults = [fault] * n_requests
@@ -279,7 +285,7 @@ def test_interrupt_or_full_disk_leaves_nothing(server, home, monkeypatch, interr
     def interrupt(*_):
         raise interruption
 
-    monkeypatch.setattr(_fetch.tqdm, "update", interrupt)  # called after the first bytes are written
+    monkeypatch.setattr("tqdm.tqdm.update", interrupt)  # called after the first bytes are written
     with pytest.raises(raised):
         fetch(["mnist"])
     assert listing(home / "mnist") == []
