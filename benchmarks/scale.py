@@ -28,7 +28,6 @@ from kmlib.study._workload import Workload
 from .benchmark import FEWEST_REQUESTS, Benchmark
 from .cases import Case, first_rows
 from .fits import MANY_ITERATIONS
-from .page import megabytes
 from .peak import resident_bytes
 
 _UNTIL_CONVERGED = [Recipe("kmeans", DEFAULT_ITERATIONS, 0)]
@@ -121,8 +120,8 @@ def _show_memory(rows: pd.DataFrame) -> pd.DataFrame:
             "Rows and model": shapes,
             "Fit (s)": rows["fit_seconds"].map(fmt.figures),
             "Median deletion (ms)": (1000 * rows["median_seconds"]).map(fmt.figures),
-            "Input": rows["input_bytes"].map(megabytes),
-            "Memory added": rows["added_bytes"].map(megabytes),
+            "Input (MB)": (rows["input_bytes"] / 1e6).map(fmt.figures),
+            "Memory added (MB)": (rows["added_bytes"] / 1e6).map(fmt.figures),
         }
     )
 

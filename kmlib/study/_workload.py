@@ -46,7 +46,7 @@ class Workload(Dataset):
         """Ids to erase, the same for every method. A shorter stream is the start of a longer one."""
         if len(self._streams.get(seed, ())) < count:
             self._streams[seed] = stream(self.order, self.X, self.ids, self.k, seed, count)
-        return self._streams[seed][:count]
+        return self._streams.get(seed, [])[:count]
 
     def weights(self, seed: int) -> np.ndarray:
         """A weight in (0, 1] for each row, which the row keeps when others are deleted."""
