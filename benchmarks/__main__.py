@@ -9,7 +9,7 @@ import numba
 
 from kmlib.study._store import Store
 
-from . import deletions, fits, page, scale, shell
+from . import deletions, fits, page, predictor, scale, shell
 from .benchmark import record
 from .cases import SETS
 
@@ -19,6 +19,7 @@ BENCHMARKS = {
     **deletions.BENCHMARKS,
     **scale.BENCHMARKS,
     **shell.BENCHMARKS,
+    **predictor.BENCHMARKS,
 }
 
 

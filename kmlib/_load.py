@@ -30,7 +30,8 @@ def _opened(path: str | os.PathLike) -> tuple[Any, _file.Digests]:
 def load(path: str | os.PathLike) -> Any:
     """Read a model written by `save`. This runs no code from the file.
 
-    It fits nothing but a pipeline's transformers, and its last step if that is scikit-learn's.
+    It fits nothing but a pipeline's transformers, and its last step if that is scikit-learn's or the file
+    comes from another version of it.
     A file that is damaged, foreign, invalid or of a newer format raises `ValueError`.
     """
     return _opened(path)[0]

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
+from ._model._step_error import StepError
 from ._model._stored import kind_of
 
 
@@ -19,6 +20,8 @@ def checking(complaint: str) -> Iterator[None]:
     """Turn whatever malformed content raises into one `ValueError`, which quotes none of it."""
     try:
         yield
+    except StepError:
+        raise
     except ValueError as error:
         raise ValueError(f"{complaint}: {str(error).rstrip('.')}.") from None
     except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:

@@ -188,6 +188,20 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
             self._explain_mismatch(ours, theirs)
         return same
 
+    @exclusive
+    def predictor(self, *, exact: bool = False) -> Any:
+        """This model as a `sklearn.cluster.KMeans` that holds no row or id, and needs no kmlib.
+
+        Its centres are rounded, since `exact` ones from before and after an erasure give the erased row.
+        If the ids came from a DataFrame, it ends a scikit-learn `Pipeline` that ignores their column.
+        """
+        from ._predictor import behind_columns, plain_k_means
+
+        plain = plain_k_means(self, exact)
+        if self.id_column_ is None or not hasattr(plain, "feature_names_in_"):
+            return plain
+        return behind_columns([("kmeans", plain)], plain.feature_names_in_)
+
     def _verified(self, old_numbers: bool) -> Summary:
         """What a stored model must share with this fresh one."""
         return self._summary() | {"labels": self._labels()}

@@ -70,6 +70,7 @@ class BisectingKMeans(Centroids):
     """
 
     _format_name = "BisectingKMeans"
+    _takes_the_nearest_centre = False  # a row walks down the tree of splits
 
     def __init__(
         self, n_clusters: int = 8, *, n_trials: int = 5, max_iter: int = 300, random_state: Any = None

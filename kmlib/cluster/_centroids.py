@@ -62,6 +62,8 @@ class ReplayFit(Fit):
 class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):
     """A deletable clustering that is described by its centres."""
 
+    _takes_the_nearest_centre = True
+
     def _label(self, rows: Points) -> np.ndarray:
         return assign(rows, rows.members(), rows.padded(self.cluster_centers_))
 

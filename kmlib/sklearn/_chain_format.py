@@ -1,8 +1,10 @@
 """A chain as a file or a pickle. A file holds no fitted transformer: loading fits them to the raw rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+import sklearn
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -21,9 +23,10 @@ from ._raw_rows import RawRows
 from ._reading import Reading
 from ._recipe import Recipe, unused_columns
 from ._stable_chain import StableChain, chain_for, has_stable_steps
-from ._step_format import class_name, decode, encode, output_of, set_output
+from ._step_format import class_name, decode, encode, other_versions, output_of, set_output
 from ._table import Table
 from ._table_format import as_records, decode_table, encode_table, from_records
+from ._upgrades import upgraded
 
 _INSTEAD = "Pickle the pipeline instead; a pickle forgets just as well, but runs code when it is loaded."
 
@@ -73,34 +76,40 @@ def chain_as_records(chain: Chain) -> tuple[dict[str, Any], Arrays, Records]:
 
 def decode_chain(header: dict[str, Any], arrays: Arrays, records: Records | None = None) -> Chain:
     """The chain of an untrusted file, or the one that is fitted to a store's `records`."""
+    entry, refit, failure = header["table"], records is not None, ""
     try:
-        with quiet():
-            return _decoded(header, arrays, records)
+        source = IdSource.stored(**header["ids"] | {"column": decode(header["ids"]["column"])})
+        table = (
+            decode_table(entry, arrays)
+            if records is None
+            else from_records(entry["form"], entry["names"], records)
+        )
+        build = partial(_decoded, header, arrays, table, source)
+        if not other_versions(header["steps"]):
+            with quiet():
+                return build(sklearn.__version__, refit)
     except Exception as error:  # steps raise all kinds, and may quote a row
-        failure = type(error).__name__
-    raise ValueError(f"its steps, rows and result do not fit together ({failure})")
+        failure = f" ({type(error).__name__})"
+    if not failure and (chain := upgraded(build, header, table, source, refit)):
+        return chain
+    raise ValueError(f"its steps, rows and result do not fit together{failure}")
 
 
-def _decoded(header: dict[str, Any], arrays: Arrays, records: Records | None) -> Chain:
-    steps = [(name, decode(entry)) for name, entry in header["steps"]]
+def _decoded(
+    header: dict[str, Any], arrays: Arrays, table: Table, source: IdSource, assumed: str, refit: bool
+) -> Chain:
+    steps = [(name, decode(entry, assumed)) for name, entry in header["steps"]]
     if header["last"] is not None:
         steps[-1] = (steps[-1][0], KMeans())  # any of ours, until its rows are made
     elif isinstance(steps[-1][1], Deletable):
         raise ValueError("a last step without its result")
     Pipeline(steps)._validate_steps()
-    source = IdSource.stored(**header["ids"] | {"column": decode(header["ids"]["column"])})
-    entry = header["table"]
-    table = (
-        decode_table(entry, arrays)
-        if records is None
-        else from_records(entry["form"], entry["names"], records)
-    )
     if not {name.partition("__")[0] for name in table.extras} <= dict(steps).keys():
         raise ValueError("weights for no step")
     chain = chain_for(Recipe(steps, {}, source), _raw_rows(steps, table))
     if header["last"] is None:
         return chain.fit_last()
-    chain.last = _restored(header["last"], unprefixed("last.", arrays), chain, refit=records is not None)
+    chain.last = _restored(header["last"], unprefixed("last.", arrays), chain, refit)
     set_output(chain.last, header["last_output"])
     steps[-1] = (steps[-1][0], clone(chain.last))
     return chain

@@ -21,11 +21,13 @@ from .._model._stored import Stored
 from .._storage._file import Arrays
 from .._storage._ledger import Records
 from ..cluster._base import Deletable
+from ..cluster._predictor import plain_k_means
 from ._arguments import by_step, split_params
 from ._chain import Chain
 from ._chain_format import chain_as_records, decode_chain, encode_chain, pickled_chain, unpickled_chain
 from ._forgetting import Forgetting
 from ._mirrors import Mirrors, as_fitted, branches, leaves
+from ._predictor import plain_pipeline
 from ._raw_rows import RawRows
 from ._recipe import Recipe, frozen, has_code, is_active, unused_columns
 from ._stable_chain import chain_for, has_stable_steps
@@ -232,6 +234,15 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
     score_samples = _answering("score_samples")
     transform = _answering("transform")
     inverse_transform = _answering("inverse_transform")
+
+    @exclusive
+    def predictor(self, *, exact: bool = False) -> pipeline.Pipeline:
+        """This pipeline as scikit-learn's own objects, which hold no row or id, and need no kmlib.
+
+        Unless `exact`, its centres are rounded, and a step that would betray an erasure is refused.
+        """
+        chain = self._chain()
+        return plain_pipeline(chain, plain_k_means(chain.last, exact), exact)
 
     def __getitem__(self, index: Any) -> Any:
         """A step, or a pipeline of some steps, which holds no rows."""

@@ -92,6 +92,11 @@ def set_output(step: Any, output: Any) -> None:
         step._sklearn_output_config = {"transform": output}
 
 
+def _needs_a_version(entry: dict[str, Any]) -> bool:
+    is_the_shells = all(entry.get(key) == value for key, value in _SHELL_IMPUTER.items())
+    return str(entry.get("class")).startswith("sklearn.") and not is_the_shells
+
+
 def _encode_step(step: Any) -> dict[str, Any]:
     """Parameters at their defaults are kept apart, so that one which scikit-learn drops does not matter."""
     kind, signature = class_name(type(step)), inspect.signature(type(step)).parameters
@@ -107,7 +112,7 @@ def _encode_step(step: Any) -> dict[str, Any]:
             (defaults if is_default else params)[name] = encoded
     _check_params(step.get_params(deep=False))
     entry: dict[str, Any] = {"class": kind, "params": params}
-    if kind.startswith("sklearn.") and entry != _SHELL_IMPUTER:
+    if _needs_a_version(entry):
         entry |= {"defaults": defaults, "scikit-learn": sklearn.__version__}
     output = output_of(step)
     return entry | ({} if output == "default" else {"output": output})
@@ -184,12 +189,15 @@ def _decode_step(entry: dict[str, Any], assumed: str) -> Any:
     return step
 
 
-def saved_under(entry: Any) -> str | None:
-    """The version of scikit-learn that an encoded step, or any in a list of them, names."""
-    if isinstance(entry, dict) and isinstance(version := entry.get("scikit-learn"), str):
-        return version if re.fullmatch(r"[\w.+]{1,40}", version) else None
-    parts = entry.values() if isinstance(entry, dict) else entry if isinstance(entry, list) else ()
-    return next(filter(None, map(saved_under, parts)), None)
+def other_versions(entry: Any) -> set[str | None]:
+    """The versions of scikit-learn behind encoded steps, but for the installed one. None if untold."""
+    if not isinstance(entry, (dict, list)):
+        return set()
+    found = set().union(*map(other_versions, entry.values() if isinstance(entry, dict) else entry))
+    if isinstance(entry, dict) and _needs_a_version(entry):
+        version = str(entry.get("scikit-learn", ""))
+        found.add(version if re.fullmatch(r"[\w.+]{1,40}", version) else None)
+    return found - {sklearn.__version__}
 
 
 def decode(entry: Any, assumed: str = sklearn.__version__) -> Any:

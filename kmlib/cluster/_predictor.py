@@ -1,0 +1,93 @@
+"""A k-means model as scikit-learn's own, with centres too coarse to give an erased row back."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+
+FEWEST_PEOPLE = 5  # behind any value that a default predictor shows
+_STEPS_PER_SPREAD = 64
+_PULLS_PER_STEP = 4
+_FAR = 2.0**20  # times the largest coordinate, which float32 can still square
+
+
+def on_grid(values: Any, step: float) -> Any:
+    """Rounded to multiples of the power of two nearest to `step`, which few erasures will change."""
+    if step == 0:
+        return values
+    unit = 2.0 ** round(math.log2(step))
+    return np.round(values / unit) * unit + 0.0  # a negative zero would tell on which side a value lay
+
+
+def _rounded(centre: np.ndarray, X: np.ndarray, people: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """One cluster's centre. A person's pull is how far the mean of its rows would move without them."""
+    shares = weights / weights.sum()
+    mean = shares @ X
+    offsets = X - mean
+    spread = math.sqrt(shares @ np.einsum("ij,ij->i", offsets, offsets) / X.shape[1])
+    by_person = sparse.csr_array((shares, (people, np.arange(len(X)))))
+    others = np.maximum(1 - by_person.sum(axis=1), np.finfo(float).eps)
+    pull = (np.abs(by_person @ offsets).max(axis=1) / others).max()
+    if spread and (centre == X).all(axis=1).any():  # a seed that never moved
+        centre = mean
+    return on_grid(centre, max(spread / _STEPS_PER_SPREAD, _PULLS_PER_STEP * pull))
+
+
+def _rounded_centres(
+    centres: np.ndarray, X: np.ndarray, labels: np.ndarray, ids: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    """The centres to publish. One of very few people is put out of reach, so the rest keep their numbers."""
+    weights = np.ones(len(X)) if weights is None else weights
+    result, shown = centres.astype(np.float64), np.zeros(len(centres), bool)
+    counted = np.flatnonzero(weights)
+    for label, places in pd.Series(counted).groupby(labels[counted]):
+        rows = places.to_numpy()
+        people, distinct = pd.factorize(ids[rows])
+        if len(distinct) >= FEWEST_PEOPLE:
+            result[label], shown[label] = _rounded(result[label], X[rows], people, weights[rows]), True
+    if not shown.any():
+        raise ValueError(
+            f"Every cluster has fewer than {FEWEST_PEOPLE} people, so its centre would show their rows. "
+            "Fit fewer clusters."
+        )
+    if not shown.all():
+        result[~shown] = _FAR * max(np.abs(result[shown]).max(), 1)
+        warnings.warn(
+            f"The predictor leaves out {np.sum(~shown)} of {len(shown)} clusters, which have fewer than "
+            f"{FEWEST_PEOPLE} people. Rows near them get the next nearest cluster.",
+            stacklevel=5,
+        )
+    return result.astype(centres.dtype)
+
+
+def plain_k_means(model: Any, exact: bool) -> KMeans:
+    """Never fitted, so it has no labels, loss or count of iterations."""
+    if not getattr(model, "_takes_the_nearest_centre", False):
+        raise ValueError(
+            f"There is no predictor for {type(model).__name__}. It takes kmlib's KMeans, QKMeans or "
+            "DCKMeans, which give each row its nearest centre."
+        )
+    centres = model.cluster_centers_
+    if not exact:
+        X, ids, weights = model._current().rows.remaining()
+        centres = _rounded_centres(centres, X, model._labels(), ids, weights)
+    plain = KMeans(len(centres))
+    plain.cluster_centers_ = np.array(centres, order="C")
+    plain._n_features_out, plain.n_features_in_ = centres.shape
+    plain._n_threads = 1
+    if hasattr(model, "feature_names_in_"):
+        plain.feature_names_in_ = model.feature_names_in_.copy()
+    return plain
+
+
+def behind_columns(steps: list[tuple[str, Any]], names: np.ndarray) -> Pipeline:
+    """The steps, after one that picks these columns of a DataFrame, and so ignores its ids."""
+    picker = ColumnTransformer([("features", "passthrough", list(names))], verbose_feature_names_out=False)
+    picker.set_output(transform="pandas").fit(pd.DataFrame(np.zeros((1, len(names))), columns=names))
+    return Pipeline([("without_ids", picker), *steps])
