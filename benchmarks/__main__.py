@@ -9,7 +9,7 @@ import numba
 
 from kmlib.study._store import Store
 
-from . import deletions, fits, page, predictor, scale, shell
+from . import deletions, durable, fits, page, predictor, scale, shell
 from .benchmark import record
 from .cases import SETS
 
@@ -17,6 +17,7 @@ ROOT = Path(__file__).parent.parent
 BENCHMARKS = {
     **fits.BENCHMARKS,
     **deletions.BENCHMARKS,
+    **durable.BENCHMARKS,
     **scale.BENCHMARKS,
     **shell.BENCHMARKS,
     **predictor.BENCHMARKS,
