@@ -3,7 +3,7 @@
 The arithmetic behind each table and plot is in the notebooks. This package never fits a model.
 """
 
-from . import demo, findings, fmt, plots, published, rules, tables, toys
+from . import demo, findings, fmt, plots, published, rules, tables
 from ._analysis._report import Report
 from ._chapter import Chapter
 from ._figure import Figure, literal, log_scale
@@ -30,5 +30,4 @@ __all__ = [
     "ratios",
     "rules",
     "tables",
-    "toys",
 ]

@@ -1,0 +1,88 @@
+"""The chapters' stored results: they follow `datasets`, and stay true when the measurements are altered."""
+
+import re
+
+import pytest
+from notebook_cells import METHOD_CHAPTERS, halves, run
+
+from kmlib.study import Study
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+
+
+def present(number, *datasets):
+    return run(halves(number)[1], datasets=list(datasets))
+
+
+@pytest.fixture
+def alter(monkeypatch):
+    """Set columns of the committed results, in the rows that a query selects."""
+
+    def alter(table, where, **values):
+        read = Study.results
+
+        def altered(study, name):
+            frame = read(study, name).copy()
+            if name == table:
+                assert frame.eval(where).any()
+                frame.loc[frame.eval(where), list(values)] = list(values.values())
+            return frame
+
+        monkeypatch.setattr(Study, "results", altered)
+
+    return alter
+
+
+@pytest.mark.parametrize("number", ["01", *METHOD_CHAPTERS])
+def test_one_list_chooses_the_data_sets_and_failed_runs_leave_no_false_number(number, alter):
+    for table in ("quality", "deletion", "sweep", "pipelines"):
+        alter(table, "dataset == 'celltype'", error="MemoryError")
+    shown = [getattr(one, "data", None) or repr(one) for one in present(number, "postures", "celltype").shown]
+    text = " ".join(one for one in shown if "Verdict" not in one)  # verdicts rest on all the data sets
+
+    assert ("not measured" if number == "12" else "Postures") in text
+    assert not re.search(r"MNIST|Botnet|Gaussian|\bnan", text)
+    assert ("MemoryError" in text) == (number == "01")
+
+
+def test_a_sweeps_sentence_and_table_have_one_base():
+    session = present("06", "mnist")
+
+    assert session.exhibit("sweep_epsilon", "cells").cells.iloc[-1, -1] == "+74.5%"
+    assert "At the worst, it is 74.5% on MNIST" in session.prose()
+
+
+def test_a_better_setting_than_the_papers_is_named(alter):
+    alter("sweep", "parameter == 'n_leaves' and factor == 2", loss=1e-6, amortized_seconds=1e-9)
+    assert "clearly beaten by 32 leaves on Celltype" in present("07", "celltype").prose()
+
+
+def test_a_failed_audit_is_named(alter):
+    alter("audit", "method == 'qkmeans' and seed == 0 and n_deletions == 1", exact=False)
+    prose = present("09", "covtype").prose()
+
+    assert "In 119 of the 120 audits" in prose and "**Q with replay on Covtype**" in prose
+
+
+def test_a_lead_that_one_replicate_lacks_is_not_called_one(alter):
+    alter("many_clusters", "method == 'kmeans' and rows_per_id == 60 and seed == 0", mean_seconds=0.3)
+    prose = present("12", "mnist").prose()
+
+    assert "our own refit in every case, except for *Rows per person: 60 and" in prose
+    assert "scikit-learn's in every case." in prose
+
+
+def test_a_failed_baseline_leaves_gaps(alter):
+    alter("many_clusters", "method == 'sklearn_plain_refit'", error="MemoryError")
+    cells = present("12", "mnist").exhibit("many_clusters", "cells").cells
+
+    assert set(cells["Speed-up over scikit-learn"]) == {"–"}
+    assert "–" not in set(cells["Speed-up over our refit"])
+
+
+def test_a_scaler_that_leaks_is_counted(alter):
+    alter("pipelines", "method == 'pipeline_stable' and dataset == 'celltype'", recovery_error=0.5)
+    prose = present("13", "celltype", "covtype", "mnist").prose()
+
+    assert "on 2 of them with `StandardScaler`, and on 1 with `StableScaler`" in prose
+    assert "leaves out MNIST" in prose
