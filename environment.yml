@@ -7,7 +7,6 @@ dependencies:
   - python>=3.11
   - anyascii>=0.3.2
   - beautifulsoup4>=4.13
-  - charset-normalizer>=3.3
   - filelock>=3.13
   - ipykernel>=6.29
   - ipython>=8.12

@@ -21,7 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may not fit the code page
     arguments = argparse.Namespace(
-        interrupted="what was finished is kept, and the same command goes on from there."
+        own_process=argv is None,
+        interrupted="what was finished is kept, and the same command goes on from there.",
     )
     try:
         _parser().parse_args(argv, arguments)

@@ -25,12 +25,22 @@ def add_table_options(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument("--id", metavar="COLUMN", help="whose row it is; a request erases all rows of one id")
     parser.add_argument("--scale", choices=["minmax", "none"], help="minmax (the default) maps to [0, 1]")
     add_column_options(parser)
+    add_file_options(parser)
+
+
+def add_file_options(parser: "argparse._ActionsContainer", reads_table: bool = True) -> None:
+    encoding_help = "of a text file, such as cp1250 (Unicode, or else Western)"
+    parser.add_argument("--encoding", metavar="NAME", type=_encoding, help=encoding_help)
+    parser.add_argument("--sheet", metavar="NAME", help="of a workbook (the first that holds the table)")
+    if reads_table:
+        gap_help = "a value such as -200 that stands for a gap; may be repeated"
+        parser.add_argument("--gap-code", metavar="VALUE", action="append", help=gap_help)
 
 
 def add_column_options(parser: "argparse._ActionsContainer") -> None:
     which = parser.add_mutually_exclusive_group()
     for flag, text in (
-        ("--columns", "cluster only these columns (every column of numbers)"),
+        ("--columns", "cluster only these columns (every column of amounts)"),
         ("--exclude", "do not cluster these columns"),
     ):
         which.add_argument(flag, metavar="A,B", type=_names, action="extend", help=text)
@@ -42,7 +52,7 @@ def add_column_options(parser: "argparse._ActionsContainer") -> None:
 
 
 def table_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    options = ("k", "label", "id", "scale", "columns", "exclude", "missing")
+    options = ("k", "label", "id", "scale", "columns", "exclude", "missing", "encoding", "sheet", "gap_code")
     given = {name: getattr(arguments, name) for name in options}
     return {name: value for name, value in given.items() if value is not None}
 
@@ -52,6 +62,14 @@ def _names(text: str) -> list[str]:
     if not names or not all(names):
         raise argparse.ArgumentTypeError(f"expected columns with commas between them, not {text!r}")
     return names
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not the name of an encoding") from None
+    return name
 
 
 def count(text: str) -> int:

@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from ._arguments import TABLE_HELP, Commands, add_table_options, path, table_options
+from ._messages import tell
 
 if TYPE_CHECKING:
     from ..datasets import Table
@@ -43,5 +44,5 @@ def show(arguments: argparse.Namespace) -> "Table":
     from ..datasets import read_table
 
     table = read_table(arguments.data, **table_options(arguments))
-    print(table.describe(), flush=True)
+    tell(*table.describe().split("\n"))
     return table

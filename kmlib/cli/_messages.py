@@ -1,7 +1,8 @@
 """What the commands say: one line for each thing."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection
+from itertools import islice
 
 
 def reason(error: Exception) -> str:
@@ -14,24 +15,33 @@ def reason(error: Exception) -> str:
     return str(error)
 
 
+def printable(text: str) -> str:
+    """Escape whatever could steer a terminal, or turn a line's text around."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def tell(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n", flush=True)
+
+
 def say(message: str) -> None:
-    print("kmlib:", *filter(None, map(str.strip, message.splitlines())), file=sys.stderr)
+    print("kmlib:", *map(printable, filter(None, map(str.strip, message.splitlines()))), file=sys.stderr)
 
 
 def stage(doing: str) -> None:
     """Tell a person at a terminal what takes the time. A log gets none of this."""
     if sys.stderr.isatty():
-        print(f"{doing}...", file=sys.stderr, flush=True)
+        print(f"{printable(doing)}...", file=sys.stderr, flush=True)
 
 
 def counted(n: int, one: str, many: str = "") -> str:
     return f"{n:,} {one if n == 1 else many or one + 's'}"
 
 
-def saved(n_rows: int, path: str, digest: str) -> str:
-    return f"Saved {counted(n_rows, 'row')} in {path}.\nSHA-256: {digest}"
+def saved(n_rows: int, path: str, digest: str) -> list[str]:
+    return [f"Saved {counted(n_rows, 'row')} in {path}.", f"SHA-256: {digest}"]
 
 
-def some(ids: Sequence[str], limit: int = 10) -> str:
+def some(ids: Collection[str], limit: int = 10) -> str:
     more = f" and {len(ids) - limit:,} more" if len(ids) > limit else ""
-    return ", ".join(map(repr, ids[:limit])) + more
+    return ", ".join(repr(id[:200]) for id in islice(ids, limit)) + more

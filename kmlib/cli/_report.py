@@ -35,7 +35,9 @@ def add_commands(commands: Commands) -> None:
 def _report(arguments: argparse.Namespace) -> None:
     options = table_options(arguments)
     if options and arguments.data is None:
-        raise UsageError(f"--{next(iter(options))} describes your own table, so it needs --data FILE.")
+        raise UsageError(
+            f"--{next(iter(options)).replace('_', '-')} describes your own table, so it needs --data FILE."
+        )
     from ..pipeline import run_report
 
     data = arguments.data

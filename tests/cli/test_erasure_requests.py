@@ -1,10 +1,13 @@
 """`kmlib delete` erases the people who are meant or nobody, and its receipt is true."""
 
 import errno
+import io
 import json
 import os
 import shutil
+import zipfile
 from datetime import UTC, datetime
+from decimal import Decimal
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -12,8 +15,10 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.preprocessing import StandardScaler
 
 import kmlib
+from kmlib._storage import _file
 from kmlib.cli import main
 from kmlib.cli._models import _delete
 from kmlib.sklearn import KMeans, make_pipeline
@@ -51,6 +56,23 @@ def sheet(*rows, number_format="General"):
     return save
 
 
+def stored_as_floats(save):
+    def resave(path):
+        save(buffer := io.BytesIO())
+        with zipfile.ZipFile(buffer) as old, zipfile.ZipFile(path, "w") as new:
+            for name in old.namelist():
+                new.writestr(name, old.read(name).replace(b"<v>7</v>", b"<v>7.0</v>"))
+
+    return resave
+
+
+def two_sheets(path):
+    book = openpyxl.Workbook()
+    book.active.append([7])
+    book.create_sheet("June").append([1042])
+    book.save(path)
+
+
 def request(content):
     if callable(content):
         content("ids")
@@ -76,6 +98,13 @@ def request(content):
         ("1\t007\nticket\tcustomer\n7\t1042\n", ["007", "1042"]),
         (sheet(["customer", "ticket"], [1042, 7], ["007", 8]), ["1042", "007"]),
         (sheet(["customer"], [7], number_format="000"), ["007"]),
+        *((sheet(["customer"], [7], number_format=form), ["007"]) for form in ("000;@", '"00"0', r"\0\00")),
+        (stored_as_floats(sheet(["customer"], [7], number_format="000")), ["007"]),
+        (sheet(["customer"], [1042], number_format="#,##0.00_);(#,##0.00)"), ["1042"]),
+        (sheet(["customer"], ["007_x000D_"]), ["007"]),
+        ("'1042\n'007\n", ["1042", "007"]),
+        (pd.DataFrame({"customer": [Decimal("1042.0000000000")]}).to_parquet, ["1042"]),
+        (pd.DataFrame({"customer": [Decimal("7.000")]}).to_parquet, ["7"]),
         (sheet([7], [1042.0]), ["7", "1042"]),
         (pd.DataFrame({"ticket": [7], "customer": [1042.0]}).to_parquet, ["1042"]),
     ],
@@ -93,6 +122,16 @@ def test_ids_as_people_save_them(kmlib_command, content, meant):
         ("7\n1.04E+15\n", "rounded"),
         ("7\n1040000000000000.0\n", "rounded"),
         (sheet(["customer"], [1040000000000000]), "rounded"),
+        (sheet(["customer"], ["=3+4"], [1042]), "no saved value"),
+        (sheet(["=3+4"]), "no saved value"),
+        (sheet(["customer"], ["#N/A"], [1042]), "error"),
+        ("#N/A\n7\n", "error"),
+        ("7\nNULL\n", "the id is missing"),
+        (sheet(["customer"], [7.4], number_format="0"), "format"),
+        (sheet(["customer"], [7], number_format="[<99]000;0"), "format"),
+        (sheet(["customer"], [datetime(2024, 3, 1)], number_format="mmm-d"), "into the date"),
+        (two_sheets, "--sheet"),
+        ("7\nZoë\n".encode("cp1252"), "--encoding"),
         ("", "the file is empty"),
         ("\ufeff \r\n", "the file is empty"),
         ("ticket\n7\n1042\n", "header of another column"),
@@ -137,7 +176,7 @@ def test_a_doubtful_list_erases_nobody_even_with_missing_ok(kmlib_command, befor
 def test_a_refused_request_leaves_no_trace(kmlib_command, before, arguments, status, said):
     (line,) = kmlib_command(f"delete model {arguments}", status).err.splitlines()
     assert said in line
-    assert Path("model").read_bytes() == before and sorted(os.listdir()) == ["model", "t.csv"]
+    assert Path("model").read_bytes() == before and sorted(os.listdir()) == [".model.lock", "model", "t.csv"]
 
 
 def test_an_id_that_is_also_the_columns_name_is_not_taken_for_a_header(kmlib_command):
@@ -147,16 +186,31 @@ def test_an_id_that_is_also_the_columns_name_is_not_taken_for_a_header(kmlib_com
     assert "could be the header or an id" in kmlib_command("delete model --ids ids", 1).err
 
 
-def test_an_unknown_id_that_resembles_a_known_one_gets_a_warning(kmlib_command):
-    err = kmlib_command("delete model 01042 ANN@example.org 555 --missing-ok").err
-    assert "'01042', 'ANN@example.org'," in err and "555" not in err and "ann@" not in err
-    assert erased() == set()
+def test_the_sheet_and_the_encoding_of_a_list_can_be_named(kmlib_command):
+    request(two_sheets)
+    kmlib_command("delete model --ids ids --sheet June")
+    request("Zoë\n".encode("cp1250"))
+    kmlib_command("delete model --ids ids --encoding cp1250")
+    assert erased() == {"1042", "Zoë"}
 
 
 @pytest.mark.parametrize("command", ["delete model --missing-ok --ids ids", "verify model --absent ids"])
-def test_a_line_with_several_ids_gets_a_warning(kmlib_command, command):
-    request("7 1042\n")
-    assert "joined in '7 1042'" in kmlib_command(command).err
+@pytest.mark.parametrize(
+    ("line", "options", "said"),
+    [
+        ("01042", "", "'01042', but"),
+        ("ANN@example.org", "", "'ANN@example.org', but"),
+        ("Zoe", "", "'Zoe', but"),
+        ("Zoë", "--encoding cp1250", "'ZoĂ«', but"),
+        ("7 1042", "", "joined in '7 1042'"),
+    ],
+)
+def test_an_id_that_may_mean_a_known_one_stops_the_command(kmlib_command, command, line, options, said):
+    request(f"555\n{line}\n")
+    err = kmlib_command(f"{command} {options}", 1).err
+    assert said in err and "--exact-ids" in err and "555" not in err and "ann@" not in err
+    assert kmlib_command(f"{command} {options} --exact-ids").err == ""
+    assert erased() == set()
 
 
 def test_an_erased_name_with_a_space_is_not_taken_for_two_ids(kmlib_command):
@@ -166,7 +220,7 @@ def test_an_erased_name_with_a_space_is_not_taken_for_two_ids(kmlib_command):
     assert erased() == set()
 
 
-@pytest.mark.parametrize("spelling", ["55.0", " 55", '="55"'])
+@pytest.mark.parametrize("spelling", ["55.0", "55.0000000000", "'55", " 55", '="55"'])
 def test_a_person_whom_python_added_is_found_under_any_spelling(kmlib_command, before, spelling):
     with kmlib.edit("model") as model:
         model.insert(pd.DataFrame({"x": [2.5]}), ids=[spelling])
@@ -241,6 +295,35 @@ def test_no_receipt_without_a_durable_model(kmlib_command, before, monkeypatch):
 
 
 def test_a_receipt_that_cannot_be_saved_is_printed(kmlib_command, monkeypatch):
-    monkeypatch.setattr(_delete, "write_atomically", full_disk)
+    monkeypatch.setattr(_delete, "_sync", full_disk)
     out, err = kmlib_command("delete model 7 --receipt r.json", 1)
     assert "The erasure is saved" in err and json.loads(out)["ids_erased"] == 1 and erased() == {"7"}
+
+
+@pytest.mark.parametrize("placeholder", [False, True])
+def test_of_two_jobs_that_name_one_receipt_the_loser_prints_its_own(kmlib_command, monkeypatch, placeholder):
+    if placeholder:
+        Path("r.json").touch()
+    options = _delete.fit_options
+    monkeypatch.setattr(_delete, "fit_options", lambda m: Path("r.json").write_text("theirs") and options(m))
+    out, err = kmlib_command("delete model 7 --receipt r.json", 1)
+    assert "Another job" in err and json.loads(out)["ids_erased"] == 1
+    assert Path("r.json").read_text() == "theirs"
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), "passthrough"])
+def test_a_model_that_python_has_changed_still_erases(kmlib_command, scaler):
+    with kmlib.edit("model") as model:
+        rows = model.rows()
+        model.set_params(scale=scaler).fit(rows)
+    kmlib_command("delete model 7 --receipt r.json")
+    assert erased() == {"7"} and json.loads(Path("r.json").read_text())["fit_options"] is None
+
+
+@pytest.mark.parametrize("steps", [[], [["cluster"]], [["scale", None]], [[5, "passthrough"]], "scale", None])
+def test_a_malformed_list_of_steps_gets_one_line(kmlib_command, steps):
+    header, arrays, version, _ = _file.read("model")
+    assert header["steps"]
+    _file.write(Path("model"), header | {"steps": steps}, arrays, version)
+    (line,) = kmlib_command("delete model 7 --receipt r.json", 1).err.splitlines()
+    assert "not a valid kmlib model" in line

@@ -1,5 +1,6 @@
 """fit, update, predict and verify: the file is always that of a fresh fit, and a refusal changes nothing."""
 
+import csv
 import io
 import subprocess
 import sys
@@ -16,9 +17,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import kmlib
+from kmlib._storage import _file
 from kmlib.cli import main
-from kmlib.cli._models import _fit
-from kmlib.sklearn import KMeans, StableScaler, make_pipeline
+from kmlib.cli._models import _fit, _predict
+from kmlib.sklearn import KMeans, Pipeline, StableScaler, make_pipeline
 
 HEADER = "who,x,y\n"
 ROWS = "a,1,100\nb,2,110\nc,3,120\nd,11,900\ne,12,910\nf,13,950\n"
@@ -28,7 +30,7 @@ ROWS = "a,1,100\nb,2,110\nc,3,120\nd,11,900\ne,12,910\nf,13,950\n"
 def fit(kmlib_command):
     def fit(text=HEADER + ROWS, options="", out="model"):
         Path("table.csv").write_text(text, encoding="utf-8")
-        kmlib_command(f"fit table.csv --id who --k 2 --out {out} {options}")
+        kmlib_command(f"fit table.csv --id who --k 2 --out {out} --allow-new {options}")
         return Path(out).read_bytes()
 
     return fit
@@ -96,6 +98,7 @@ def test_a_correction_with_a_gap_removes_the_person_from_a_model_that_drops_gaps
         (HEADER + "g,1,2\n,3,4\n", 1, "row 3, column 1 ('who'): the value is missing"),
         (HEADER + "1.04E+15,1,2\n", 1, "rounded"),
         (HEADER + "7,1,2\n7.0,3,4\n", 1, "also occurs without decimals"),
+        (HEADER + "B,1,2\n", 1, "--exact-ids"),
         ("Export failed\n", 1, "no rows"),
         (HEADER, 0, "nothing changes"),
         ("", 1, "the file is empty"),
@@ -142,7 +145,99 @@ def test_fit_does_not_undo_an_erasure_that_it_waited_for(fit, kmlib_command, mon
         model.delete("c")
     assert job.result() == 1 and "just erased 1 id" in capsys.readouterr().err
     assert "c" not in kmlib.load("model").ids_
-    assert "The replaced model lacked 1 id" in kmlib_command(command).out
+
+
+def test_a_lagging_table_brings_nobody_back(fit, kmlib_command):
+    fit()
+    kmlib_command("delete model c")
+    after, refit = Path("model").read_bytes(), "fit table.csv --id who --k 2 --out model"
+    assert "--without" in kmlib_command(refit, 1).err
+    Path("may.txt").write_text("c\n")
+    Path("june.txt").write_text("who\nnobody\n")
+    Path("loud.txt").write_text("C\n")
+    for command in (refit, "update model table.csv"):
+        assert (
+            "rows of 1 id are left out"
+            in kmlib_command(f"{command} --without may.txt --without june.txt").out
+        )
+        assert "--exact-ids" in kmlib_command(f"{command} --without loud.txt", 1).err
+        assert Path("model").read_bytes() == after
+    Path("late.csv").write_text(HEADER + "c,3,120\n")
+    kmlib_command("update model late.csv --without may.txt")
+    assert Path("model").read_bytes() == after
+    kmlib_command(f"{refit} --allow-new")
+    assert "c" in kmlib.load("model").ids_
+
+
+def test_a_guessed_encoding_decides_no_id(kmlib_command):
+    Path("t.csv").write_bytes("who;x\nŁoś;23\nŻak;27\nBąk;58\n".encode("cp1250"))
+    assert "--encoding" in kmlib_command("fit t.csv --id who --k 2 --out model", 1).err
+    kmlib_command("fit t.csv --id who --k 2 --out model --encoding cp1250")
+    kmlib_command("delete model Łoś")
+    assert kmlib.load("model").ids_.tolist() == ["Bąk", "Żak"]
+    assert "not the name of an encoding" in kmlib_command("delete model Żak --encoding polish", 2).err
+
+
+def test_a_code_for_gaps_in_an_update_is_judged_by_the_models_rows(fit, kmlib_command):
+    fit(options="--missing median")
+    Path("changes.csv").write_text(HEADER + "g,-200,105\n")
+    for command in ("update model changes.csv", "predict model changes.csv --out out.csv"):
+        assert "--gap-code -200" in kmlib_command(command, 1).err
+    kmlib_command("update model changes.csv --gap-code -200")
+    assert Path("model").read_bytes() == fit(HEADER + ROWS + "g,,105\n", "--missing median", "fresh")
+    kmlib_command("update model changes.csv --gap-code none")
+    assert kmlib.load("model").rows("g")["x"].tolist() == [-200]
+
+
+def test_a_cluster_of_one_person_shows_only_its_size(kmlib_command):
+    Path("t.csv").write_text(HEADER + ROWS + "z,7654,98765\nz,7654,98765\n")
+    out = kmlib_command("fit t.csv --id who --k 2 --out model").out
+    assert ["2", "-", "-"] in [line.split()[1:] for line in out.splitlines()] and "98765" not in out
+
+
+def test_a_columns_name_cannot_steer_the_terminal(kmlib_command):
+    Path("t.csv").write_text("who,x\x1b[2J,y\u202e\n" + ROWS, encoding="utf-8")
+    for command in ("fit t.csv --id who --k 2 --out model", "verify model", "data show t.csv"):
+        out = kmlib_command(command).out
+        assert r"x\x1b[2J" in out and r"y\u202e" in out and out.replace("\n", "").isprintable()
+
+
+def named(ids, name="who"):
+    rows = pd.DataFrame({"x": np.arange(len(ids)) + 0.5}, pd.Index(ids, name=name))
+    make_pipeline(KMeans(1)).fit(rows).save("model")
+
+
+def test_no_cell_of_a_csv_file_starts_a_formula(kmlib_command):
+    named(["a\r=1+1", "\t=1+1", "b"])
+    kmlib_command("predict model --out out.csv")
+    with open("out.csv", newline="") as file:
+        assert [row[0] for row in csv.reader(file)] == ["who", "a\r=1+1", "'\t=1+1", "b"]
+
+
+def test_a_csv_file_does_not_start_like_sylk(kmlib_command):
+    named(["a", "b"], "ID")
+    kmlib_command("predict model --out out.csv")
+    assert Path("out.csv").read_text().startswith('"ID",') and list(pd.read_csv("out.csv")["ID"]) == [
+        "a",
+        "b",
+    ]
+
+
+@pytest.mark.parametrize("id", ["a\ufffe", "_x0041_", "a\rb", "y" * 40_000], ids=lambda id: ascii(id[:8]))
+def test_an_id_that_a_sheet_would_change_is_refused(kmlib_command, id):
+    named([id, "b"])
+    assert "write .csv or .parquet" in kmlib_command("predict model --out out.xlsx", 1).err
+    assert not Path("out.xlsx").exists()
+
+
+def test_predict_measures_in_blocks(fit, kmlib_command, monkeypatch):
+    fit()
+    kmlib_command("predict model --out whole.csv")
+    sizes, transform = [], Pipeline.transform
+    monkeypatch.setattr(_predict, "_DISTANCES_PER_BLOCK", 8)
+    monkeypatch.setattr(Pipeline, "transform", lambda model, X: sizes.append(len(X)) or transform(model, X))
+    kmlib_command("predict model --out blocks.csv")
+    assert max(sizes) == 4 and Path("blocks.csv").read_text() == Path("whole.csv").read_text()
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
@@ -193,8 +288,7 @@ def test_verify_fails_for_a_person_who_is_still_there(fit, kmlib_command):
 def test_verify_fails_for_centres_that_no_fit_gives(kmlib_command):
     model = kmlib.KMeans(2, random_state=0).fit(np.arange(12.0).reshape(6, 2))
     header, arrays = model._snapshot()
-    model._restore(header, arrays | {"fit.centres": arrays["fit.centres"] + 1e-3})
-    model.save("model")
+    _file.write(Path("model"), header, arrays | {"fit.centres": arrays["fit.centres"] + 1e-3}, _file.VERSION)
     assert "differs from a fresh fit" in kmlib_command("verify model", 1).err
 
 

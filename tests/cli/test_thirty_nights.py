@@ -15,7 +15,6 @@ from kmlib.cli import main
 COLUMNS = ["age", "spend", "visits"]
 
 
-@pytest.mark.filterwarnings("ignore:The model lacks")
 @pytest.mark.parametrize(("missing", "n_nights"), [("median", 30), ("drop", 4)])
 def test_nights_of_arrivals_corrections_and_erasures(kmlib_command, missing, n_nights):
     random = np.random.default_rng(5)
@@ -49,17 +48,17 @@ def test_nights_of_arrivals_corrections_and_erasures(kmlib_command, missing, n_n
         ]
         # The jobs share this process's settings, and may restore them in any order.
         with settings(replay_memory="auto"), ThreadPoolExecutor(len(jobs)) as pool:
-            assert list(pool.map(main, map(str.split, jobs))) == [0] * len(jobs)
+            assert list(pool.map(main, [[*job.split(), "--exact-ids"] for job in jobs])) == [0] * len(jobs)
         table = pd.concat([corrections, table.drop(known[:5]), arrivals])
         erased += known[2:5]
 
     Path("erased.txt").write_text("\n".join(erased))
     table.sample(frac=1, random_state=0).drop(last := table.index[0]).to_csv("table.csv")
-    kmlib_command(f"delete model {last} --missing-ok --receipt last.json")
-    kmlib_command("verify model --absent erased.txt")
+    kmlib_command(f"delete model {last} --missing-ok --exact-ids --receipt last.json")
+    kmlib_command("verify model --absent erased.txt --exact-ids")
     kmlib_command(f"fit table.csv {options} --out fresh")
     assert Path("model").read_bytes() == Path("fresh").read_bytes()
     receipts = {path.name: json.loads(path.read_text()) for path in Path().glob("*.json")}
     assert receipts.pop("last.json")["sha256_after"] == sha256(Path("fresh").read_bytes()).hexdigest()
     assert sum(receipt["ids_requested"] for receipt in receipts.values()) == len(erased)
-    assert not list(Path().glob(".*"))
+    assert {path.suffix for path in Path().glob(".*")} == {".lock"}

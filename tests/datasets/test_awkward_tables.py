@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import kmlib
 from kmlib.cli import main
 from kmlib.datasets import read_table
-from kmlib.datasets._table import _numbers, _parquet
+from kmlib.datasets._table import _numbers
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -132,41 +132,128 @@ def test_a_frame_or_an_array_is_read_like_a_file_and_left_unchanged(read):
 
 
 @pytest.mark.parametrize(
-    ("name", "values", "kind", "option"),
+    ("name", "values", "kind"),
     [
-        *((name, [3, 9, 4, 17], "an id", "--id") for name in ("ID#", "CUST_ID", "id_user", "Order No.")),
-        ("client", np.arange(30) * 3, "an id", "--id"),
-        *((name, [1, 2, 1, 3], "a class", "--label") for name in ("Class", "target", "wheatType")),
-        ("v8", np.repeat([1, 2, 3], 6), "a class", "--label"),
-        *((name, [75001, 13001, 75001], "a code", "--exclude") for name in ("postcode", "ZIP Code")),
+        *((name, [3, 9, 4, 17], "an id") for name in ("ID#", "CUST_ID", "id_user", "Order No.", "client")),
+        *((name, [1, 2, 1, 3], "a class") for name in ("Class", "target", "wheatType")),
+        *((name, [75001, 13001, 75001], "a code") for name in ("postcode", "ZIP Code")),
     ],
 )
-def test_ids_classes_and_codes_get_a_note(read, name, values, kind, option):
+def test_ids_classes_and_codes_are_left_out_unless_named(read, name, values, kind):
     text = pd.DataFrame({name: values, "x": np.sin(range(len(values)))}).to_csv(index=False)
-    (note,) = read(text).notes
-    assert f"({name!r}) looks like {kind}" in note and option in note and "--exclude" in note
-    assert read(text, columns=[name, "x"]).notes == ()
-
-
-@pytest.mark.parametrize("name", ["paid", "width", "humidity", "number of visits", "age"])
-def test_ordinary_counts_get_no_note(read, name):
-    assert read(f"{name},x\n3,.5\n9,.1\n3,.7\n5,.2\n0,.4\n").notes == ()
+    table = read(text)
+    assert table.columns == ("x",) and f"looks like {kind}" in table.left_out[name]
+    assert read(text, columns=[name, "x"]).values[:, 0].tolist() == values
 
 
 @pytest.mark.parametrize(
-    ("values", "said"),
+    "name",
     [
-        ([20.5, -200, 22, -200, 19], "lowest value, -200, fills 2 rows, from row 3"),
-        ([650, -200, 2040, -200, 1100], "lowest value, -200, fills 2 rows"),
-        ([31, 45, 999, 27, 999], "highest value, 999, fills 2 rows, from row 4"),
-        ([31, 45, 81234, 27, 81234], "highest value fills 2 rows"),
+        "paid",
+        "humidity",
+        "number of visits",
+        "num_orders",
+        "# visits",
+        "visits #",
+        "group size",
+        "class_size",
+        "id_count",
+        "phone",
+        "phone calls",
+        "sales target",
+        "price index",
+        "zip population",
+        "age",
     ],
 )
-def test_a_frequent_value_far_from_the_rest_gets_a_note(read, values, said):
-    table = read("x\n" + "\n".join(map(str, values)))
-    assert table.values[:, 0].tolist() == values
-    (note,) = table.notes
-    assert said in note and "--missing" in note
+def test_a_count_or_an_amount_is_never_left_out(read, name):
+    table = read(f"{name},x\n3,.5\n9,.1\n4,.7\n5,.2\n0,.4\n")
+    assert table.columns == (name, "x") and table.notes == ()
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"), [(np.arange(30) * 3, "ids"), (np.repeat([1, 2, 3], 6), "classes")]
+)
+def test_a_table_may_be_sorted_by_an_amount(read, values, kind):
+    table = read(pd.DataFrame({"v": values, "x": np.sin(range(len(values)))}).to_csv(index=False))
+    assert table.columns == ("v", "x") and f"may hold {kind}; if so, pass --exclude v" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [
+        ([20.5, -200, 22, -200, 19], -200),
+        ([650, -200, 2040, -200, 1100], -200),
+        ([31, 45, 999, 27, 999], 999),
+        ([31, 45, -9999, 27, 40], -9999),
+    ],
+)
+def test_a_customary_code_for_gaps_is_refused_until_it_is_explained(read, values, code):
+    text = "x\n" + "\n".join(map(str, values))
+    assert f"--gap-code {code} " in refusal(read, text)
+    assert read(text, columns="x").values[:, 0].tolist() == values
+    assert "the value is missing" in refusal(read, text, gap_code=code)
+    assert read(text, gap_code=code, missing="drop").values[:, 0].tolist() == [v for v in values if v != code]
+
+
+def test_gap_codes_may_be_several_and_words(read):
+    table = read("x,y\n1,5\nunknown,6\n3,-9.0\n4,8\n", gap_code=["unknown", -9], missing="drop")
+    assert table.values.tolist() == [[1, 5], [4, 8]]
+
+
+def test_another_frequent_value_far_from_the_rest_gets_a_note_that_does_not_quote_it(read):
+    (note,) = read("x\n31\n45\n81234\n27\n81234\n").notes
+    assert "fills 2 rows, from row 4" in note and "81234" not in note
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ([" 1,200.00 ", " -   ", " 90.00 "], [1200, 0, 90]),
+        (["$1,200.00", "$-", " $ -   ", "$(3.00)"], [1200, 0, 0, -3]),
+        (["R$ 1.200,50", "R$ 7,25"], [1200.5, 7.25]),
+        (["150,00 zł", "1 200,50 zł"], [150, 1200.5]),
+        (["1,20,000", "12,34,567.5", "950"], [120_000, 1_234_567.5, 950]),
+        (["１２０", "７．５"], [120, 7.5]),
+    ],
+)
+def test_amounts_as_the_world_writes_them(read, cells, values):
+    text = "who,amount\n" + "".join(f'p{row},"{cell}"\n' for row, cell in enumerate(cells))
+    assert read(text).values[:, 0].tolist() == values
+
+
+def test_a_bare_dash_is_still_a_gap_and_a_code_is_no_amount(read):
+    assert "the value is missing" in refusal(read, "who,x\na,5\nb, - \nc,7\n")
+    assert read("office,x\nEUR1,5\nEUR2,7\n").columns == ("x",)
+
+
+@pytest.mark.parametrize("separator", " \t")
+def test_the_row_names_of_r_have_no_header(read, separator):
+    table = read('"age" "spend"\n"a" 23 120\n"b" 27 150\n"c" 61 900\n'.replace(" ", separator), id=1)
+    assert table.columns == ("age", "spend") and table.values.tolist() == [[23, 120], [27, 150], [61, 900]]
+    assert table.dataset.ids.tolist() == ["a", "b", "c"]
+
+
+def test_a_sheet_can_be_chosen(read):
+    def save(path):
+        with pd.ExcelWriter(path) as book:
+            for name, values in (("May", [1.5, 2, 7]), ("June", [4.5, 1, 3])):
+                pd.DataFrame({"x": values}).to_excel(book, sheet_name=name, index=False)
+
+    assert read(save, "t.xlsx").values[0] == 1.5 and read(save, "t.xlsx", sheet="june").values[0] == 4.5
+    assert "is none of 'May', 'June'" in refusal(read, save, "t.xlsx", sheet="July")
+
+
+def test_many_footnotes_get_one_note(read):
+    (note,) = read("a,b\n1,2\n3,5\n\n" + "A remark\n" * 20_000).notes
+    assert "19,995 more" in note and len(note) < 100
+
+
+def test_one_long_id_does_not_widen_the_others(read):
+    text = "who,x\n" + "y" * 50_000 + ",0.5\n" + "".join(f"p{row},1.5\n" for row in range(5000))
+    first, other = read(text, id="who").dataset, read(text.replace("p7,", "q7,"), id="who").dataset
+    assert first.ids.nbytes < len(text) and first.ids[:2].tolist() == ["y" * 50_000, "p0"]
+    assert first.digest == read(text, id="who").dataset.digest != other.digest
 
 
 @pytest.mark.parametrize("header", ["", "a\tb\tc\n", "a\t\tb\t\tc\n"])
@@ -217,21 +304,20 @@ def test_a_sheet_that_is_too_wide_is_refused_at_its_first_row(read, tmp_path):
 
 
 @pytest.mark.parametrize("stored_as", ["dictionary", "text", "list"])
-def test_repeated_long_text_in_parquet_is_never_unpacked(read, monkeypatch, stored_as):
-    n_rows, held = 40_000, []
+def test_repeated_long_text_in_parquet_is_never_unpacked(read, stored_as):
+    n_rows = 40_000
     long = pa.DictionaryArray.from_arrays(np.zeros(n_rows, np.int32), ["x" * 20_000])  # 800 MB unpacked
     if stored_as == "list":
         long = pa.ListArray.from_arrays(np.arange(n_rows + 1, dtype=np.int32), long)
     table = pa.table({"remark": long, "x": np.sin(np.arange(n_rows))})
-    decoded = _parquet._decoded
-    monkeypatch.setattr(_parquet, "_decoded", lambda c: held.append((c := decoded(c)).nbytes) or c)
 
     def save(path):
         pq.write_table(table, path, store_schema=stored_as != "text")
 
+    before = pa.default_memory_pool().max_memory()
     found = read(save, "t.parquet")
     assert_array_equal(found.values[:, 0], table["x"])
-    assert list(found.left_out) == ["remark"] and max(held) < 30e6
+    assert list(found.left_out) == ["remark"] and pa.default_memory_pool().max_memory() < before + 30e6
     assert "column 1 ('remark') cannot be used" in refusal(read, save, "t.parquet", id="remark")
 
 

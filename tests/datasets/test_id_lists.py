@@ -6,9 +6,15 @@ import pandas as pd
 import pytest
 
 from kmlib.datasets import read_table
-from kmlib.datasets._table import read_id_list, read_records
+from kmlib.datasets._table import _ids, read_records
+from kmlib.datasets._table._grid import TEXT, Options
 
 KNOWN = set("123579")
+
+
+def read_id_list(path, name, known):
+    ids, notes = _ids.read_id_list(path, name, pd.Series(list(known), dtype=TEXT), Options())
+    return ids.tolist(), notes
 
 
 @pytest.fixture
@@ -50,15 +56,21 @@ def test_a_list_that_leaves_no_doubt_is_read(read, text):
     assert read(text)[0] == ["1", "8"]
 
 
-def test_the_header_that_pandas_gives_a_nameless_series_gets_a_note(tmp_path):
-    pd.Series([5, 7]).to_csv(tmp_path / "ids", index=False)
-    ids, (note,) = read_id_list(tmp_path / "ids", "id", KNOWN | {"0"})
-    assert ids == ["0", "5", "7"] and "pandas writes such a header" in note
+@pytest.mark.parametrize("ids", [[5, 7], []])
+def test_the_header_that_pandas_gives_a_nameless_series_erases_nobody(tmp_path, ids):
+    pd.Series(ids).to_csv(tmp_path / "ids", index=False)
+    with pytest.raises(ValueError, match="the header that pandas writes"):
+        read_id_list(tmp_path / "ids", "id", KNOWN | {"0"})
 
 
-def test_rows_that_a_stray_quotation_mark_swallows_get_a_note(read):
-    ids, (note,) = read('id,why\n1,"5 inch\n2,moved\n3,disc"\n5,moved\n')
-    assert ids == ["1", "5"] and "row 2 spans several lines" in note
+def test_rows_that_a_stray_quotation_mark_swallows_stop_the_request(read):
+    with pytest.raises(ValueError, match="row 2 spans lines that hold ids"):
+        read('id,why\n1,"5 inch\n2,moved\n3,disc"\n5,moved\n')
+    assert read('id,why\n1,"moved,\nfar away"\n5,died\n') == (["1", "5"], [])
+
+
+def test_a_line_of_many_spaces_is_one_id(read):
+    assert read("1\na" + " " * 120_000 + "b\n")[0][1] == "a" + " " * 120_000 + "b"
 
 
 def test_a_filtered_sheet_stops_a_request_and_gives_a_table_a_note(tmp_path):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from kmlib.datasets import read_table
-from kmlib.datasets._table import _grid
+from kmlib.datasets._table import _text
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -82,10 +82,7 @@ SAVED_AS = {
     "brackets": CLEAN.replace("-1.82", "(1.82)"),
     "trailing minus": CLEAN.replace("-1.82", "1.82-"),
     "exponent and plus": CLEAN.replace("54000", "+5.4E+04"),
-    **{
-        name: CLEAN.encode(name)
-        for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-    },
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252")},
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -105,6 +102,8 @@ SAVED_AS = {
     "quoted with spaces": re.sub(r"[^,\n]+", r' "\g<0>" ', CLEAN),
     "separators inside text": CLEAN.replace("Paris", '"Paris; 5,\n""rive gauche"""'),
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "full-width digits": CLEAN.replace("54000", "５４０００").replace("1.75", "１．７５"),
+    "quoted footer": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN) + "\n\n" + '"Source: our shop, by town"\n' * 5,
     "saved index": FRAME.to_csv(),
 }
 
@@ -177,14 +176,15 @@ def test_npz_takes_labels_from_a_named_array(read):
     ("encoding", "names"),
     [
         ("cp1252", "ação,€€€,Größe"),
+        ("utf-16-le", "płeć,wiek,grupa"),
         ("cp1251", "возраст,доход клиента,группа"),
         ("cp932", "年齢,お客様の収入,グループ"),
     ],
 )
-def test_other_windows_encodings(read, encoding, names):
-    table = read(f"{names}\n1,5,a\n3,7,b\n".encode(encoding), label=names.split(",")[2])
+def test_a_named_encoding_is_used(read, encoding, names):
+    table = read(f"{names}\n1,5,a\n3,7,b\n".encode(encoding), label=names.split(",")[2], encoding=encoding)
     assert table.dataset.X.tolist() == [[1, 5], [3, 7]]
-    assert "encoding is taken to be" in table.notes[0]
+    assert table.columns == tuple(names.split(",")[:2])
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -200,7 +200,7 @@ def test_every_bit_of_a_float_survives(tmp_path_factory, values, style):
 
 
 def test_row_numbers_hold_across_batches(read, monkeypatch):
-    monkeypatch.setattr(_grid, "_CELLS_PER_BATCH", 2)
+    monkeypatch.setattr(_text, "_CELLS_PER_BATCH", 2)
     assert_clean(read("Customers\n\n\n\n" + CLEAN, label="group", id="id"))
     with pytest.raises(ValueError, match="row 9, column 2"):
         read("Customers\n\n\n\n" + CLEAN.replace("60", "sixty"))
@@ -240,6 +240,8 @@ def test_row_numbers_hold_across_batches(read, monkeypatch):
         ("a,b\n" + "1,2\n" * 5 + "5,10\n", "row 7 is the sum of the rows above it"),
         ("a,b\n1,true\n5,maybe\n3,false\n", "row 3, column 2 ('b'): 'maybe' is neither true nor false"),
         (CLEAN.replace("Paris", '"Paris'), "row 3 has an unmatched quotation mark"),
+        ("a,b\nx,1\nSubtotal,1\ny,3\n", "row 3, column 1 ('a'): 'Subtotal' marks a row of totals"),
+        ('"a","b"\n"x",1,5\n"y",2,5\n', "row 2, column 3: '5' lies beyond the last column"),
         ("a,b\nx,y\n", "no column of numbers"),
         (HEADER, "there are no rows below the header"),
         ("", "the file is empty"),
@@ -282,6 +284,7 @@ def test_other_columns_settle_an_ambiguous_one(read):
         ("a.xlsx", CLEAN, "not a .xlsx file"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "save it as xlsx"),
         ("a.csv.gz", gzip.compress(CLEAN.encode()), "unpack it first"),
+        ("a.csv", CLEAN.encode("utf-16-le"), "name its --encoding"),
         ("a.png", bytes(range(256)), "not a CSV, TSV"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
@@ -311,9 +314,10 @@ def test_faults_in_other_formats(read, name, content, message):
         ("a,b\n1,\n5,\n", "Column 2 ('b') is left out: no values."),
         ("a,b\n1,x\n5,7\n2,y\n", "Column 2 ('b') is left out: not numbers, except for 1 of 3 cells."),
         ("a,zip\n1,01234\n5,99999\n", "leading zeros suggest codes"),
-        ("a,day\n1,45300\n5,45391\n2,45312\n", "Column 2 ('day') may hold dates"),
-        ("a,b\nx,1\nSubtotal,1\ny,3\n", "Row 3 looks like a total in column 1 ('a'), but is read as data."),
-        ("a,userId\n1,9\n5,4\n2,7\n", "Column 2 ('userId') looks like an id"),
+        ("a,day\n1,45300\n5,45391\n2,45312\n", "Column 2 ('day') is left out: it looks like a date"),
+        ("a,pay\n1,45300\n5,45391\n2,45312\n", "Column 2 ('pay') is clustered, but may hold dates"),
+        ("a,b\nx,1\nTotal,1\ny,3\n", "Row 3 looks like a total in column 1 ('a'), but is read as data."),
+        (CLEAN.encode("cp1252"), "its encoding is taken to be windows-1252"),
     ],
 )
 def test_nothing_is_dropped_or_retyped_silently(read, text, note):
@@ -417,7 +421,7 @@ def test_oversized_files_are_refused_unread(read):
     def sparse_text(path):
         with path.open("wb") as file:
             file.write(CLEAN.encode())
-            file.truncate(201_000_000)
+            file.truncate(2_001_000_000)
 
     def header_alone(path):
         with path.open("wb") as file:
@@ -425,17 +429,17 @@ def test_oversized_files_are_refused_unread(read):
                 file, {"descr": "<f8", "fortran_order": False, "shape": (10**8, 9)}
             )
 
-    with pytest.raises(ValueError, match="201 MB of text is more than the limit of 200 MB"):
+    with pytest.raises(ValueError, match="2,001 MB are more than the limit of 2,000 MB"):
         read(sparse_text)
-    with pytest.raises(ValueError, match="limit of 50,000,000 cells"):
+    with pytest.raises(ValueError, match="limit of 250,000,000 cells"):
         read(header_alone, "a.npy")
-    with pytest.raises(ValueError, match="2,001 columns are more than the limit of 2,000"):
-        read(",".join(["1"] * 2001))
+    with pytest.raises(ValueError, match="10,001 columns are more than the limit of 10,000"):
+        read(",".join(["1"] * 10_001))
 
 
 @pytest.mark.parametrize("name", ["plain.xlsx", "plain.parquet", "fields.npy"])
 def test_cell_limit_holds_for_each_format(read, monkeypatch, name):
-    monkeypatch.setattr(_grid, "MAX_CELLS", 23)
+    monkeypatch.setattr(_text, "MAX_CELLS", 23)
     with pytest.raises(ValueError, match="limit of 23 cells"):
         read(OTHER_FORMATS[name], name)
 

@@ -1,15 +1,15 @@
 """The commands that keep a stored model. Each is the function `run` of the module with its name."""
 
 import argparse
+import atexit
+import gc
 import sys
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from .._arguments import TABLE_HELP, Commands, UsageError, add_column_options, count, path
-
-_IDS_HELP = "one id a line, or a table with the model's id column"
+from .._arguments import TABLE_HELP, Commands, UsageError, add_column_options, add_file_options, count, path
 
 
 class _Reference(argparse.Action):
@@ -33,8 +33,14 @@ def add_commands(commands: Commands) -> None:
         parser.set_defaults(
             run=partial(_run, name), interrupted="each file is either as it was, or finished."
         )
-        first_help = "a file written by `kmlib fit`" if first == "model" else TABLE_HELP
+        first_help = "a model file or a store" if first == "model" else TABLE_HELP
         parser.add_argument(first, metavar=first.upper(), type=path, help=first_help)
+        add_file_options(parser.add_argument_group("reading files"), name not in ("delete", "verify"))
+        if name != "predict":
+            exact_help = "ids that differ only in zeros, punctuation or letter case are other people"
+            parser.add_argument("--exact-ids", action="store_true", help=exact_help)
+        if name in ("fit", "update"):
+            _add_lists(parser, "--without", "leave out these people, who have been erased")
         return parser
 
     fit = command(
@@ -53,6 +59,8 @@ def add_commands(commands: Commands) -> None:
         default="standard",
         help="give the columns about the same deviation (the default), about the same range, or neither",
     )
+    fit.add_argument("--store", action="store_true", help="write a store, which a service can keep open")
+    fit.add_argument("--allow-new", action="store_true", help="replace a model that lacks some of the ids")
     add_column_options(fit)
 
     delete = command(
@@ -61,7 +69,7 @@ def add_commands(commands: Commands) -> None:
         "segments.kmlib --ids requests.csv --receipt receipt.json --reference TICKET-88",
     )
     delete.add_argument("typed", metavar="ID", nargs="*", default=[], help="ids to erase")
-    delete.add_argument("--ids", metavar="FILE", type=path, action="append", default=[], help=_IDS_HELP)
+    _add_lists(delete, "--ids", "erase these people")
     delete.add_argument("--missing-ok", action="store_true", help="go on if the model lacks some of the ids")
     delete.add_argument("--receipt", metavar="FILE", type=path, help="a new file for the evidence, as JSON")
     reference_help = "your name for the request, for the receipt"
@@ -86,8 +94,12 @@ def add_commands(commands: Commands) -> None:
     verify = command(
         "verify", "check that a model equals a fresh fit on its rows", "segments.kmlib --absent requests.csv"
     )
-    absent_help = f"also check that these people are gone: {_IDS_HELP}"
-    verify.add_argument("--absent", metavar="FILE", type=path, action="append", default=[], help=absent_help)
+    _add_lists(verify, "--absent", "also check that these people are gone")
+
+
+def _add_lists(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None:
+    text = f"{purpose}: one id a line, or a table with the id column; may be repeated"
+    parser.add_argument(flag, metavar="FILE", type=path, action="append", default=[], help=text)
 
 
 def _check_usage(name: str, arguments: argparse.Namespace) -> None:
@@ -105,6 +117,9 @@ def _check_usage(name: str, arguments: argparse.Namespace) -> None:
 
 def _run(name: str, arguments: argparse.Namespace) -> None:
     _check_usage(name, arguments)
+    if arguments.own_process:  # which is short: collecting would only walk the imports, again and again
+        gc.disable()
+        atexit.register(gc.freeze)
     from ... import settings
 
     # A command makes one fit at most, so a record of its iterations would never be replayed.

@@ -1,17 +1,20 @@
 """`kmlib delete`: erase people, and leave a receipt once that is durable."""
 
 import argparse
+import errno
 import json
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..._files import write_atomically
+import numpy as np
+
+from ..._files import _sync, _sync_folder
 from ..._load import editing
-from .._messages import counted, reason, saved, some, stage
+from .._messages import counted, reason, saved, some, stage, tell
 from ._outputs import output_path
-from ._people import People
+from ._people import People, options_of
 from ._recipe import fit_options
 
 
@@ -19,9 +22,9 @@ def run(arguments: argparse.Namespace) -> None:
     stage(f"Opening {arguments.model}")
     with editing(arguments.model) as opened:
         model, receipt_file = opened.model, _new_receipt(arguments)
-        found, n_unknown = _find(People(model), arguments)
+        found, n_unknown = _find(People.of(model, arguments), arguments)
         stage(f"Erasing {counted(len(found), 'id')}")
-        n_rows = model.delete(found).n_rows
+        n_rows = opened.writer.delete(found).n_rows
         n_left, options = len(model.ids_), fit_options(model)
         digest = opened.save()
         if receipt_file:
@@ -40,21 +43,21 @@ def run(arguments: argparse.Namespace) -> None:
             }
             _write(receipt, receipt_file)
     skipped = f" The model lacked {counted(n_unknown, 'other id')}." if n_unknown else ""
-    print(f"Erased {counted(len(found), 'id')} ({counted(n_rows, 'row')}).{skipped}")
-    print(saved(n_left, arguments.model, digest))
+    erased = f"Erased {counted(len(found), 'id')} ({counted(n_rows, 'row')}).{skipped}"
+    tell(erased, *saved(n_left, arguments.model, digest))
 
 
-def _find(people: People, arguments: argparse.Namespace) -> tuple[list[int | str], int]:
+def _find(people: People, arguments: argparse.Namespace) -> tuple[np.ndarray, int]:
     """The model's ids that are to go, and the number of requested ids that it lacks."""
-    ids = people.requested(arguments.typed, arguments.ids)
-    unknown = [id for id in ids if id not in people.held]
-    if unknown and not arguments.missing_ok:
+    ids = people.requested(arguments.typed, arguments.ids, options_of(arguments))
+    unknown = ids[~(held := people.holds(ids))]
+    if len(unknown) and not arguments.missing_ok:
         raise KeyError(
             f"Nothing was erased, since the model lacks {some(unknown)}. Ids must match in leading zeros and "
             "letter case. Pass --missing-ok if they were erased before, or were never in the model."
         )
-    people.warn_of_lookalikes(unknown)
-    return [people.held[id] for id in ids if id in people.held], len(unknown)
+    people.refuse_doubts(unknown)
+    return people.own_ids(ids[held]), len(unknown)
 
 
 def _new_receipt(arguments: argparse.Namespace) -> Path | None:
@@ -72,8 +75,19 @@ def _new_receipt(arguments: argparse.Namespace) -> Path | None:
 def _write(receipt: dict[str, Any], file: Path) -> None:
     text = json.dumps(receipt, indent=2) + "\n"
     try:
-        write_atomically(file, text.encode())
+        _claim(file, text.encode())
     except (OSError, KeyboardInterrupt) as error:
         print(text, end="")
         cause = reason(error) if isinstance(error, OSError) else "interrupted"
         raise OSError(f"The erasure is saved, but its receipt is only on standard output: {cause}") from error
+
+
+def _claim(file: Path, content: bytes) -> None:
+    """Write to a new or empty file. Appending replaces nothing, whatever another job writes meanwhile."""
+    with file.open("ab", buffering=0) as receipt:
+        if receipt.tell() or receipt.write(content) != receipt.tell():
+            raise FileExistsError(errno.EEXIST, "Another job has taken the name", str(file))
+        if receipt.tell() < len(content):
+            raise OSError(errno.ENOSPC, "No space left on device", str(file))
+        _sync(receipt.fileno())
+    _sync_folder(file.parent)

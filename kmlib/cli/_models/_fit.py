@@ -2,66 +2,105 @@
 
 import argparse
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from ..._load import load
+from ..._storage._database import is_store
 from ..._storage._lock import locked
-from ..._storage._save import save
-from ...datasets._table import in_order_of_ids, read_records
-from ...sklearn import Pipeline
-from .._messages import counted, saved, stage
+from ..._storage._save import file_sha256, save
+from ...datasets._table import Records, read_records
+from .._messages import counted, printable, saved, stage, tell
 from ._outputs import output_path
-from ._people import People
-from ._recipe import build, fit_rows
+from ._people import People, options_of, without_the_erased
 
 
 def run(arguments: argparse.Namespace) -> None:
-    target, missing = output_path(arguments.out, [arguments.table]), arguments.missing or "refuse"
-    model = build(arguments.k, arguments.seed, arguments.scale, missing)
-    version = _version(target)
-    at_start = _ids_in(target)
-    # The table is read under the lock, so a request that comes later is applied to the new model.
-    with locked(target):
-        replaced = at_start if _version(target) == version else _ids_in(target)
-        stage(f"Reading {arguments.table}")
-        rows, _, notes = read_records(
-            Path(arguments.table), arguments.id, arguments.columns, arguments.exclude or (), missing
+    target = output_path(arguments.out, [arguments.table, *arguments.without])
+    if is_store(target) or (arguments.store and target.exists()):
+        raise FileExistsError(
+            f"{arguments.out} exists, and a store neither replaces a file nor is replaced, since a service "
+            "may have it open. Change it with `kmlib update` and `kmlib delete`, or choose a new name."
         )
-        added = set(rows.index.tolist()) - replaced if replaced else set()
-        if erased := added & at_start:
-            raise ValueError(
-                f"Another job has just erased {counted(len(erased), 'id')} from {arguments.out} that "
-                f"{arguments.table} still holds. Nothing was saved; take them out of the table."
-            )
-        print(*notes, f"Columns used: {', '.join(rows.columns)}", sep="\n")
-        rows = in_order_of_ids(rows)
-        fit_rows(model, rows)
-        digest = save(model, target).sha256
-    print(_clusters(model))
-    if added:
-        print(f"The replaced model lacked {counted(len(added), 'id')}. Any that it had erased are back.")
-    print(saved(len(rows), arguments.out, digest))
+    missing = arguments.missing or "refuse"
+    version, at_start = _version(target), _people_in(target, arguments)
+    # The table is read under the lock, so a request that comes later is applied to the new model.
+    with locked(target), ThreadPoolExecutor(1) as reader:
+        stage(f"Reading {arguments.table}")
+        reading = reader.submit(_read, arguments, missing)
+        from ._recipe import build, fit_rows  # the estimators take as long to import as the table to parse
+
+        replaced = at_start if _version(target) == version else _people_in(target, arguments)
+        rows, _, notes = reading.result()
+        if replaced:
+            _refuse_to_bring_back(rows.index.to_series(), replaced, at_start, arguments)
+        tell(*notes, f"Columns used: {', '.join(rows.columns)}")
+        fit_rows(model := build(arguments.k, arguments.seed, arguments.scale, missing), rows)
+        digest = _make_store(model, target) if arguments.store else save(model, target).sha256
+    tell(*_clusters(model), *saved(len(rows), arguments.out, digest))
+
+
+def _read(arguments: argparse.Namespace, missing: str) -> Records:
+    chosen = arguments.id, arguments.columns, arguments.exclude or (), missing, options_of(arguments)
+    records = without_the_erased(read_records(Path(arguments.table), *chosen, in_order=True), arguments)
+    pa.default_memory_pool().release_unused()  # Arrow would keep the room of the table that it has read
+    return records
+
+
+def _make_store(model: Any, target: Path) -> str:
+    from ..._store import Store
+
+    Store.create(target, model).close()
+    return file_sha256(model)
 
 
 def _version(file: Path) -> tuple[int, ...] | None:
     return ((found := os.stat(file)).st_ino, found.st_mtime_ns, found.st_size) if file.exists() else None
 
 
-def _ids_in(file: Path) -> set[str]:
+def _people_in(file: Path, arguments: argparse.Namespace) -> People | None:
+    if not file.exists():
+        return None
+    from ..._load import load
+
     try:
-        return set(People(load(file)).held)
-    except (OSError, ValueError):  # there is no model yet, or none that could be used
-        return set()
+        return People.of(load(file), arguments)
+    except (OSError, ValueError):  # it is no model that could be used
+        return None
 
 
-def _clusters(model: Pipeline) -> str:
-    centres = model[-1].cluster_centers_
+def _refuse_to_bring_back(
+    ids: pd.Series, replaced: People, at_start: People | None, arguments: argparse.Namespace
+) -> None:
+    """A model keeps no list of the erased, so anyone whom it lacks may be one of them."""
+    added = ids[~replaced.holds(ids)].drop_duplicates()
+    if at_start and (n_erased := at_start.holds(added).sum()):
+        raise ValueError(
+            f"Another job has just erased {counted(n_erased, 'id')} from {arguments.out} that "
+            f"{arguments.table} still holds. Nothing was saved; take them out of the table."
+        )
+    if len(added) and not (arguments.without or arguments.allow_new):
+        raise ValueError(
+            f"{arguments.out} lacks {counted(len(added), 'id')} of {arguments.table}, and may have erased "
+            "them. Nothing was saved. Pass the lists of the erased with --without, or pass --allow-new if "
+            "the table holds none of those people."
+        )
+
+
+def _clusters(model: Any) -> list[str]:
+    centres, labels, ids = model[-1].cluster_centers_, model.labels_, model.ids_
     if "scale" in model.named_steps:
         centres = model["scale"].inverse_transform(centres)
-    table = pd.DataFrame(centres, columns=model.feature_names_in_).map("{:.6g}".format)
-    table.insert(0, "rows", np.bincount(model.labels_, minlength=len(table)), allow_duplicates=True)
+    table = pd.DataFrame(centres, columns=list(map(printable, model.feature_names_in_))).map("{:.6g}".format)
+    # The centre of one person's rows is their data. In order of ids, they would be its first row and last.
+    places = pd.Series(np.arange(len(labels))).groupby(labels).agg(["first", "last"])
+    table.iloc[places.index[ids[places["first"]] == ids[places["last"]]]] = "-"
+    sizes = np.bincount(labels, minlength=len(table))
+    table.iloc[sizes == 0] = "-"  # such a centre was put on a row
+    table.insert(0, "rows", sizes, allow_duplicates=True)
     table.insert(0, "cluster", table.index, allow_duplicates=True)
-    return table.to_string(index=False)
+    return table.to_string(index=False).split("\n")

@@ -1,95 +1,137 @@
-"""Who is meant: the ids and rows that a user passes, matched with those that a model holds."""
+"""Who is meant: the ids that a user passes, matched with those that a model or a table holds."""
 
+import argparse
 import os
 import re
 import warnings
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ...datasets._table import Records, is_rounded, likeness, read_id_list, read_records, tidy_ids
-from .._messages import counted, some, stage
-from ._recipe import missing_rule
+from ...datasets._table import Records
+from ...datasets._table._grid import TEXT, Options, as_text, contains, matches
+from ...datasets._table._ids import among, is_rounded, look_alike, read_id_list, tidy_ids
+from .._messages import counted, some
 
-_SEPARATOR = re.compile(r"[\s,;]+")
+_SEPARATOR = r"[\s,;]+"
+
+
+def options_of(arguments: argparse.Namespace) -> Options:
+    return Options(arguments.encoding, arguments.sheet, getattr(arguments, "gap_code", None) or ())
+
+
+def id_name_of(model: Any) -> str:
+    return str(getattr(model, "id_column_", None) or "id")
+
+
+def as_ids(values: Any) -> pd.Series:
+    """Integers or strings as text, without a step of Python for each."""
+    return pd.Series(
+        pa.array(values, None if len(values) else pa.string()).cast(pa.large_string()), dtype=TEXT
+    )
 
 
 class People:
-    """A model's ids as text. From Python it may have got integers, or ids that are spelled otherwise."""
+    """The id of each row of a model or a table, as the commands spell it.
 
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self.id_name = str(getattr(model, "id_column_", None) or "id")
+    From Python a model may have got integers, or ids that are spelled otherwise.
+    """
 
-    @cached_property
-    def held(self) -> dict[str, int | str]:
-        """The model's own id for each id as the shell spells it."""
-        ids = self._model.ids_.tolist()
-        spelled = tidy_ids(given := pd.Series(ids))
-        if isinstance(ids[0], str) and (spelled == given).all():  # the usual case, spared a copy of each id
-            return dict(zip(ids, ids, strict=True))
-        held = dict(zip(spelled.tolist(), ids, strict=True))
-        if len(held) < len(set(ids)):
-            raise ValueError("A table cannot tell this model's ids apart, as with 7 and 7.0; use Python.")
-        return held | {str(id): id for id in ids}  # `fit` unwraps a twice-wrapped id only once
+    def __init__(
+        self, own: Any, id_name: str, arguments: argparse.Namespace, holder: str = "The model"
+    ) -> None:
+        self.own, self._id_name, self._arguments, self._holder = own, id_name, arguments, holder
+        self._written = as_ids(own)
+        self.ids = tidy_ids(self._written)
 
-    def own_ids(self, ids: Iterable[str]) -> list[int | str]:
-        """Known and new ids in the model's own type."""
-        if isinstance(next(iter(self.held.values())), str):
-            return [self.held.get(id, id) for id in ids]
-        if others := [id for id in ids if not re.fullmatch("0|-?[1-9][0-9]*", id)]:
-            raise ValueError(f"This model's ids are plain integers, unlike {some(others)}.")
-        return list(map(int, ids))
+    @classmethod
+    def of(cls, model: Any, arguments: argparse.Namespace) -> "People":
+        model.rows([])  # raises if the fit had no ids, when nobody could be found
+        return cls(model.ids_, id_name_of(model), arguments)
 
-    def requested(self, typed: Sequence[str], files: Sequence[str]) -> list[str]:
+    def spelled(self, ids: pd.Series) -> pd.Series:
+        """Tidy ids as they are held. `fit` unwraps a twice-wrapped id only once, so it is tidied again."""
+        return ids.mask(among(ids, self._written), tidy_ids(ids))
+
+    def holds(self, ids: pd.Series) -> np.ndarray:
+        return among(self.spelled(ids), self.ids)
+
+    def own_ids(self, ids: pd.Series) -> np.ndarray:
+        """Known and new ids in the holder's own type and spelling."""
+        if self.own.dtype.kind in "iu":
+            if len(others := ids[~matches(ids, "0|-?[1-9][0-9]*")]):
+                raise ValueError(f"This model's ids are plain integers, unlike {some(others)}.")
+            return np.array(pa.array(ids).cast(pa.int64()))
+        ids = self.spelled(ids)
+        meant = among(self.ids, ids)
+        if (self.ids[meant] == self._written[meant]).all():
+            return ids.to_numpy(object)
+        own = pd.DataFrame({"id": self.ids[meant], "own": self._written[meant]}).drop_duplicates()
+        if len(twice := own["id"][own["id"].duplicated()]):
+            raise ValueError(f"The commands cannot tell the spellings of {some(twice)} apart; use Python.")
+        return ids.map(own.set_index("id")["own"]).fillna(ids).to_numpy(object)
+
+    def requested(self, typed: Sequence[str], files: Sequence[str], options: Options) -> pd.Series:
         """The distinct ids on the command line and in the files."""
-        self._model.rows([])  # raises if the fit had no ids, when nobody could be found
-        tidied = tidy_ids(pd.Series(typed, dtype=object))
-        if rounded := tidied[is_rounded(tidied)].tolist():
+        ids = tidy_ids(pd.Series(typed, dtype=object))
+        if len(rounded := ids[is_rounded(ids)]):
             raise ValueError(f"A spreadsheet has rounded {some(rounded)}; give each id in full.")
-        ids = tidied.tolist()
-        # Under --missing-ok, these mistakes would pass for ids that are already gone.
-        if paths := [id for id in ids if id not in self.held and os.path.isfile(id)]:
+        # Under --missing-ok, this mistake would pass for an id that is already gone.
+        if paths := list(filter(os.path.isfile, ids[~self.holds(ids)])):
             raise ValueError(f"Nothing was erased: put --ids before each file, such as {some(paths)}.")
-        if joined := self._joined(ids):
-            raise ValueError(f"Nothing was erased. {joined} Give each as an argument, or use --ids FILE.")
+        lists = [ids]
         for file in files:
-            listed, notes = read_id_list(Path(file), self.id_name, self.held)
-            if joined := self._joined(listed):
-                notes.append(f"{joined} Give one id a line.")
-            for note in notes if listed else [*notes, "It lists no ids."]:
+            listed, notes = read_id_list(Path(file), self._id_name, self.ids, options)
+            for note in notes if len(listed) else [*notes, "It lists no ids."]:
                 warnings.warn(f"{file}: {note}", stacklevel=1)
-            ids += listed
-        return list(dict.fromkeys(ids))
+            lists.append(listed)
+        return self.spelled(pd.concat(lists, ignore_index=True)).drop_duplicates()
 
-    def _joined(self, ids: Iterable[str]) -> str:
-        """A complaint about any unknown ids that have known ones in them."""
-        unknown = (id for id in ids if id not in self.held)
-        joined = [id for id in unknown if any(part in self.held for part in _SEPARATOR.split(id))]
-        # Where ids hold spaces, "Ann Lee" is one id, which may be gone while "Ann" is still here.
-        usual = {found for id in self.held for found in _SEPARATOR.findall(id)} if joined else set()
-        joined = [id for id in joined if not usual.issuperset(_SEPARATOR.findall(id))]
-        return f"Several ids seem to be joined in {some(joined)}." if joined else ""
-
-    def warn_of_lookalikes(self, unknown: Sequence[str]) -> None:
-        """7 is not 007, but a spreadsheet may have made it so. Only the caller's ids are shown."""
-        if not unknown:
+    def refuse_doubts(self, unknown: pd.Series) -> None:
+        """Stop if an id that is not held may mean one that is. Only the caller's ids are shown."""
+        if unknown.empty or self._arguments.exact_ids:
             return
-        ids = pd.Series(unknown)
-        if alike := ids[likeness(ids).isin(likeness(pd.Series(list(self.held))))].tolist():
-            warnings.warn(
-                f"The model lacks {counted(len(alike), 'id')}, {some(alike)}, but holds others that "
-                "differ only in leading zeros, punctuation or letter case. They count as other people.",
-                stacklevel=1,
+        way_on = "Nothing was changed. Correct that, or pass --exact-ids if they are other people."
+        alike = look_alike(unknown, self.ids)
+        if (encoding := self._arguments.encoding) and contains(unknown, "[^ -~]").any():
+            # One --encoding serves all of a command's files, of which one may be UTF-8 after all.
+            as_utf8 = unknown.map(lambda id: id.encode(encoding, "ignore").decode(errors="replace"))
+            alike |= self.holds(tidy_ids(as_utf8))
+        if alike.any():
+            raise ValueError(
+                f"{self._holder} lacks {counted(alike.sum(), 'id')}, {some(unknown[alike])}, but "
+                f"holds others that differ only in zeros, punctuation, accents or letter case. {way_on}"
             )
+        if joined := self._joined(unknown[contains(unknown, _SEPARATOR)]):
+            raise ValueError(f"Several ids seem to be joined in {some(joined)}. {way_on}")
 
-    def read(self, table: str) -> Records:
-        """The table's rows, with the model's columns and under its rule for gaps."""
-        if not hasattr(self._model, "feature_names_in_"):
-            raise ValueError("This model has no column names to match; make one with `kmlib fit`.")
-        stage(f"Reading {table}")
-        columns, missing = self._model.feature_names_in_.tolist(), missing_rule(self._model) or "keep"
-        return read_records(Path(table), self.id_name, columns, missing=missing, owner="the model")
+    def _joined(self, unknown: pd.Series) -> list[str]:
+        parts = pc.split_pattern_regex(pa.array(unknown), _SEPARATOR)
+        known = among(as_ids(pc.list_flatten(parts)), self.ids)
+        suspects = unknown.iloc[np.unique(np.asarray(pc.list_parent_indices(parts))[known])]
+        # Where ids hold spaces, "Ann Lee" is one id, which may be gone while "Ann" is still here.
+        held = self.ids[contains(self.ids, _SEPARATOR)] if len(suspects) else ()
+        usual = {found for id in held for found in re.findall(_SEPARATOR, id)}
+        return [id for id in suspects if not usual.issuperset(re.findall(_SEPARATOR, id))]
+
+
+def without_the_erased(records: Records, arguments: argparse.Namespace) -> Records:
+    """Leave out the people whom the lists of --without name."""
+    if not arguments.without:
+        return records
+    rows, options = records.rows, options_of(arguments)
+    if zipfile.is_zipfile(arguments.table):  # then --sheet is the table's
+        options = options._replace(sheet=None)
+    people = People(records.ids.array, rows.index.name, arguments, "The table")
+    erased = people.requested([], arguments.without, options)
+    people.refuse_doubts(erased[~people.holds(erased)])
+    gone = among(people.ids, erased)
+    note = f"The rows of {counted(people.ids[gone].nunique(), 'id')} are left out, as --without asks."
+    kept = ~among(as_text(rows.index.to_series()), records.ids[gone])
+    return Records(rows[kept], records.ids[~gone], (*records.notes, note))

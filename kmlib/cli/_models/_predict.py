@@ -3,40 +3,42 @@
 import argparse
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from ..._files import write_atomically
-from ..._load import load
-from ...datasets._table import read_records, tidy_ids
-from .._messages import counted, stage
+from ..._load import reading
+from ...datasets._table import read_records
+from ...datasets._table._ids import tidy_ids
+from .._messages import counted, stage, tell
 from ._outputs import output_path
-from ._people import People
+from ._people import as_ids, id_name_of
+from ._recipe import read_for
 from ._writers import WRITERS
+
+_DISTANCES_PER_BLOCK = 2**22
 
 
 def run(arguments: argparse.Namespace) -> None:
     target = output_path(arguments.out, [arguments.model, arguments.table])
     stage(f"Opening {arguments.model}")
-    model = load(arguments.model)
+    model, _ = reading(arguments.model)
     if not (hasattr(model, "predict") and hasattr(model, "transform")):
         raise ValueError("This model measures no distances to centres; use it from Python.")
-    people = People(model)
     notes: tuple[str, ...] = ()
     if arguments.table is None:
         rows = model.rows().iloc[:, : model.n_features_in_]
     else:
-        rows, _, notes = people.read(arguments.table)
+        rows, _, notes = read_for(model, arguments)
     if not len(rows):
         raise ValueError(f"{arguments.table}: every row has a gap, and this model drops such rows.")
     stage(f"Assigning {counted(len(rows), 'row')}")
-    X = rows if hasattr(model, "feature_names_in_") else rows.to_numpy()
-    clusters, distances = model.predict(X), np.asarray(model.transform(X))
-    id_name = "id" if people.id_name.lower() in ("cluster", "distance") else people.id_name
-    table = pd.DataFrame({id_name: rows.index.astype(str), "cluster": clusters})
-    table["distance"] = distances[np.arange(len(rows)), clusters]
+    clusters, distances = _assign(model, rows)
+    id_name = "id" if id_name_of(model).lower() in ("cluster", "distance") else id_name_of(model)
+    table = pd.DataFrame({id_name: as_ids(rows.index), "cluster": clusters, "distance": distances})
 
     lines = list(notes)
     if arguments.like is not None:
@@ -45,7 +47,18 @@ def run(arguments: argparse.Namespace) -> None:
         lines.append(comparison)
     stage(f"Writing {arguments.out}")
     write_atomically(target, WRITERS[Path(arguments.out).suffix.lower()](table))
-    print(*lines, f"Wrote {counted(len(table), 'row')} to {arguments.out}.", sep="\n")
+    tell(*lines, f"Wrote {counted(len(table), 'row')} to {arguments.out}.")
+
+
+def _assign(model: Any, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cluster and its distance, in blocks, since `transform` measures to every centre."""
+    X = rows if hasattr(model, "feature_names_in_") else rows.to_numpy()
+    step = max(1, _DISTANCES_PER_BLOCK // max(model.transform(X[:1]).shape[1], X.shape[1]))
+    clusters, distances = [], []
+    for start in range(0, len(X), step):
+        clusters.append(nearest := model.predict(block := X[start : start + step]))
+        distances.append(np.asarray(model.transform(block))[np.arange(len(block)), nearest])
+    return np.concatenate(clusters), np.concatenate(distances)
 
 
 def _read_earlier(file: str, id_name: str) -> pd.DataFrame:

@@ -1,22 +1,30 @@
-"""The options of `kmlib fit` as a pipeline, and back. The file holds nothing else, so its steps must tell."""
+"""The options of `kmlib fit` as a model's steps tell them, and tables read under those options."""
 
+import argparse
 import csv
 import io
 import shlex
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sklearn.impute import SimpleImputer
 
+from ...datasets._table import Records, read_records
+from ...datasets._table._selection import gap_code_in, is_customary
 from ...sklearn import KMeans, Pipeline, StableScaler
 from .._messages import counted, stage
+from ._people import id_name_of, options_of
 
 
 def build(k: int, seed: int, scale: str, missing: str) -> Pipeline:
-    fill = SimpleImputer(strategy="median", keep_empty_features=True)
-    steps = [(f"kmlib_fit_{missing}", fill if missing == "median" else "passthrough")]
-    steps += [] if scale == "none" else [("scale", StableScaler(method=scale))]
-    return Pipeline([*steps, ("cluster", KMeans(k, random_state=seed))])
+    fill = "passthrough"
+    if missing == "median":
+        from sklearn.impute import SimpleImputer  # slow to import
+
+        fill = SimpleImputer(strategy="median", keep_empty_features=True)
+    scaling = [] if scale == "none" else [("scale", StableScaler(method=scale))]
+    return Pipeline([(f"kmlib_fit_{missing}", fill), *scaling, ("cluster", KMeans(k, random_state=seed))])
 
 
 def fit_rows(model: Pipeline, rows: pd.DataFrame) -> None:
@@ -34,17 +42,43 @@ def missing_rule(model: Any) -> str | None:
 
 
 def fit_options(model: Any) -> str | None:
-    """The options with which `kmlib fit` writes this model from its rows, whatever else the table holds."""
-    if (missing := missing_rule(model)) is None:
+    """The options with which `kmlib fit` writes this model from its rows, or None if there are none."""
+    if (missing := missing_rule(model)) is None or not hasattr(model, "feature_names_in_"):
+        return None
+    k, seed = (getattr(model[-1], name, 0) for name in ("n_clusters", "random_state"))
+    scale = getattr(model.named_steps.get("scale"), "method", "none")
+    if _settings(model) != _settings(build(k, seed, scale, missing)) or model.ids_.dtype != object:
+        return None  # Python has changed it since
+    if model.id_column_ is None or model._state.rows.per_row:  # no option gives weights
         return None
     columns = io.StringIO()
     csv.writer(columns).writerow(model.feature_names_in_)
-    options = {
-        "id": model.id_column_,
-        "k": model[-1].n_clusters,
-        "seed": model[-1].random_state,
-        "scale": model["scale"].method if "scale" in model.named_steps else "none",
-        "missing": missing,
-        "columns": columns.getvalue().removesuffix("\r\n"),
-    }
+    options = {"id": model.id_column_, "k": k, "seed": seed, "scale": scale, "missing": missing}
+    options["columns"] = columns.getvalue().removesuffix("\r\n")
     return " ".join(f"--{name}={shlex.quote(str(value))}" for name, value in options.items())
+
+
+def _settings(model: Pipeline) -> list[tuple[str, type, str]]:
+    return [(name, type(step), repr(getattr(step, "get_params", str)())) for name, step in model.steps]
+
+
+def read_for(model: Any, arguments: argparse.Namespace) -> Records:
+    """The table's rows, with the model's columns and under its rule for gaps."""
+    if not hasattr(model, "feature_names_in_"):
+        raise ValueError("This model has no column names to match; make one with `kmlib fit`.")
+    stage(f"Reading {arguments.table}")
+    columns, missing = model.feature_names_in_.tolist(), missing_rule(model) or "keep"
+    path, options = Path(arguments.table), options_of(arguments)
+    records = read_records(path, id_name_of(model), columns, (), missing, options, owner="the model")
+    ends = records.rows.agg(["min", "max"])
+    suspects = [] if options.gap_code else [name for name in columns if any(map(is_customary, ends[name]))]
+    held = model.rows() if suspects else {}
+    for name in suspects:
+        old = held[name].to_numpy(np.float64)
+        code = gap_code_in(np.concatenate([old, records.rows[name]]))
+        if code and float(code) not in old:
+            raise ValueError(
+                f"{path.name}: in the column {name!r}, {code} lies far outside the model's values. Pass "
+                f"--gap-code {code} if it marks gaps, or --gap-code none if it is data."
+            )
+    return records

@@ -2,47 +2,52 @@
 
 import argparse
 import warnings
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..._load import editing
-from ...datasets._table import NoRows, in_order_of_ids
-from .._messages import counted, saved, stage
-from ._people import People
-from ._recipe import fit_rows, missing_rule
+from ..._load import Editing, editing
+from ...datasets._table import order_of_ids
+from ...datasets._table._grid import NoRows
+from ...datasets._table._ids import among
+from .._messages import counted, saved, stage, tell
+from ._people import People, as_ids, without_the_erased
+from ._recipe import fit_options, fit_rows, read_for
 
 
 def run(arguments: argparse.Namespace) -> None:
     stage(f"Opening {arguments.model}")
     with editing(arguments.model) as opened:
-        model, people = opened.model, People(opened.model)
+        model, people = opened.model, People.of(opened.model, arguments)
         try:
-            records = people.read(arguments.table)
+            rows, listed, notes = without_the_erased(read_for(model, arguments), arguments)
         except NoRows as error:  # a night without changes
             warnings.warn(f"{error}, so nothing changes.", stacklevel=1)
             return
-        stored = dict.fromkeys(records.rows.index.tolist())
-        new = [id for id in stored if id not in people.held]
-        dropped = [id for id in records.ids.unique().tolist() if id in people.held and id not in stored]
-        people.warn_of_lookalikes(new)
-        _apply(model, people, records.rows, dropped)
-        digest = opened.save()
-    removed = f" Removed {counted(len(dropped), 'id')} whose new rows have gaps." if dropped else ""
+        ids = as_ids(rows.index)
+        stored = ids.drop_duplicates()
+        new = stored[~people.holds(stored)]
+        dropped = listed[people.holds(listed) & ~among(listed, ids)].drop_duplicates()
+        # A correction for 007 that arrives as 7 would become a second person, whom no request names.
+        people.refuse_doubts(new)
+        rows.index = pd.Index(people.own_ids(ids), name=model.id_column_)
+        _apply(opened, rows, people.own_ids(dropped))
+        digest, n_rows = opened.save(), len(model.ids_)
+    removed = f" Removed {counted(len(dropped), 'id')} whose new rows have gaps." if len(dropped) else ""
     done = f"Added {counted(len(new), 'id')}, and replaced the rows of {len(stored) - len(new):,}.{removed}"
-    print(*records.notes, done, sep="\n")
-    print(saved(len(model.ids_), arguments.model, digest))
+    tell(*notes, done, *saved(n_rows, arguments.model, digest))
 
 
-def _apply(model: Any, people: People, new: pd.DataFrame, dropped: list[str]) -> None:
-    ids, gone = people.own_ids(new.index.tolist()), people.own_ids(dropped)
-    rows = model.rows() if missing_rule(model) and model.ids_.dtype == object else None
-    if rows is None or rows.shape[1] > new.shape[1]:  # Python made the model, or has given it weights
-        model.update(new, ids=ids)
-        model.delete(gone)
-        return
-    # `update` would put the rows at the end, and not in the order of the ids. After loading, it too is a fit.
-    rows = rows[~rows.index.isin(ids + gone)]
-    rows = pd.concat([rows, new]).rename_axis(people.id_name)
-    rows = in_order_of_ids(rows)
-    fit_rows(model, rows)
+def _apply(opened: Editing, new: pd.DataFrame, gone: np.ndarray) -> None:
+    model = opened.model
+    if fit_options(model) is not None:
+        # `update` puts rows at the end, and `kmlib fit` in the order of their ids, so all rows are rewritten.
+        old = model.rows()
+        old = old[~among(as_ids(old.index), as_ids(np.concatenate([new.index, gone])))]
+        new = pd.concat([old, new])
+        del old
+        new = new.take(order_of_ids(new.index, new.to_numpy().T))
+        if opened.writer is model:  # after loading, a request would cost a fit too
+            return fit_rows(model, new)
+    opened.writer.update(new, ids=new.index.to_numpy())
+    opened.writer.delete(gone)

@@ -2,29 +2,31 @@
 
 import argparse
 
-from ..._load import _opened
-from .._messages import counted, some, stage
-from ._people import People
+from ..._load import reading
+from .._messages import counted, some, stage, tell
+from ._people import People, options_of
 from ._recipe import fit_options
 
 
 def run(arguments: argparse.Namespace) -> None:
     stage(f"Opening {arguments.model}")
-    model, digests = _opened(arguments.model)
-    people = People(model)
-    ids = people.requested([], arguments.absent) if arguments.absent else []
-    if present := [id for id in ids if id in people.held]:
-        raise ValueError(
-            f"{arguments.model} still holds {len(present):,} of the listed ids: {some(present)}."
-        )
-    people.warn_of_lookalikes(ids)
+    model, digest = reading(arguments.model)
+    n_absent = _check_absent(People.of(model, arguments), arguments) if arguments.absent else None
     rows = counted(len(model.ids_), "row")
     stage(f"Fitting {rows}")
     if not model.verify():
         raise ValueError(f"{arguments.model} differs from a fresh fit on its {rows}.")
-    print(f"{arguments.model} equals a fresh fit on its {rows}.")
-    if arguments.absent:
-        print(f"It holds none of the {counted(len(ids), 'listed id')}.")
+    tell(f"{arguments.model} equals a fresh fit on its {rows}.")
+    if n_absent is not None:
+        tell(f"It holds none of the {counted(n_absent, 'listed id')}.")
     if options := fit_options(model):
-        print(f"Options of kmlib fit: {options}")
-    print(f"SHA-256: {digests.sha256}")
+        tell(f"Options of kmlib fit: {options}")
+    tell(f"SHA-256: {digest}")
+
+
+def _check_absent(people: People, arguments: argparse.Namespace) -> int:
+    ids = people.requested([], arguments.absent, options_of(arguments))
+    if len(held := ids[people.holds(ids)]):
+        raise ValueError(f"{arguments.model} still holds {len(held):,} of the listed ids: {some(held)}.")
+    people.refuse_doubts(ids)
+    return len(ids)

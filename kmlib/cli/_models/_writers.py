@@ -1,5 +1,6 @@
 """A table whose first column is users' text, as the bytes of a file in which no text becomes a formula."""
 
+import csv
 import io
 import re
 import warnings
@@ -9,7 +10,9 @@ import pandas as pd
 from .._messages import counted
 
 _MOST_SHEET_ROWS = 1_048_576
-_FORMULA = r"(?![+-][0-9.]+$)[=+@-]"
+_FORMULA = r"(?![+-][0-9.]+\Z)\s*[=+@-]"
+# XML has no such characters, a spreadsheet decodes _x0041_, and a cell holds 32,767 characters.
+_UNFIT_FOR_SHEETS = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_|\A(?s:.{32768})")
 
 
 def _csv(table: pd.DataFrame) -> bytes:
@@ -23,18 +26,23 @@ def _csv(table: pd.DataFrame) -> bytes:
         )
         table = table.assign(**{name: ids.mask(risky, "'" + ids)})
     header = [f"'{name}" if re.match(_FORMULA, name) else name, *table.columns[1:]]
-    text = table.to_csv(index=False, header=header, lineterminator="\n")
+    # Unquoted, a carriage return would start a row, and Excel would take a first "ID" for the SYLK format.
+    quoted = name.startswith("ID") or "\r" in name or table[name].str.contains("\r", regex=False).any()
+    quoting = csv.QUOTE_NONNUMERIC if quoted else csv.QUOTE_MINIMAL
+    text = table.to_csv(index=False, header=header, lineterminator="\n", quoting=quoting)
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents
 
 
 def _xlsx(table: pd.DataFrame) -> bytes:
     from openpyxl import Workbook  # slow to import, and needed only here
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, WriteOnlyCell
+    from openpyxl.cell.cell import Cell, WriteOnlyCell
 
     if len(table) >= _MOST_SHEET_ROWS:
         raise ValueError(f"{len(table):,} rows are too many for a sheet; write .csv or .parquet.")
-    if any(map(ILLEGAL_CHARACTERS_RE.search, [*table.columns, *table.iloc[:, 0]])):
-        raise ValueError("An id holds a control character, which a sheet cannot; write .csv or .parquet.")
+    if any(map(_UNFIT_FOR_SHEETS.search, [*table.columns, *table.iloc[:, 0]])):
+        raise ValueError(
+            "A sheet would change an id, for its length or its characters; write .csv or .parquet."
+        )
     book = Workbook(write_only=True)
     sheet = book.create_sheet("clusters")
 

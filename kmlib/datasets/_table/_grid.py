@@ -1,23 +1,62 @@
-"""A grid of cells that nothing has interpreted yet, and the limits on its size."""
+"""A grid of cells that nothing has interpreted yet, its columns, and how messages point at them."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import zip_longest
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ._cells import TEXT, as_text
-from ._columns import Column
-
-MAX_CELLS = 50_000_000
-MAX_COLUMNS = 2_000
-MAX_TEXT_BYTES = 200_000_000  # of a text file, an unpacked workbook, or one column of a Parquet file
-
+TEXT = pd.StringDtype("pyarrow")
 SAMPLE_ROWS = 200  # in which the separator, the sheet and the header are sought
-_CELLS_PER_BATCH = 500_000
+
+
+class Options(NamedTuple):
+    """What a file cannot say of itself."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    gap_code: Sequence[str] = ()
+
+
+class Refusal(ValueError):
+    """A sound file that we will not read."""
+
+
+class NoRows(ValueError):
+    """A table with its header, but without rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    number: int
+    name: str
+    cells: pd.Series  # indexed by the file's row numbers
+
+    def __str__(self) -> str:
+        return f"{self.number} ({quote(self.name)})" if self.name else str(self.number)
+
+    @property
+    def title(self) -> str:
+        return self.name or f"column {self.number}"
+
+    def reject(self, faulty: np.ndarray, fault: str) -> None:
+        """Raise for the first faulty cell, if there is one. `{}` in `fault` stands for the cell."""
+        if n_faulty := int(faulty.sum()):
+            position = int(faulty.argmax())
+            fault = fault.replace("{}", quote(str(self.cells.iloc[position]).strip()), 1)
+            more = f" ({n_faulty:,} such cells in this column)" if n_faulty > 1 else ""
+            raise ValueError(f"row {self.cells.index[position]}, column {self}: {fault}{more}")
+
+    def as_text(self) -> "Column":
+        return replace(self, cells=as_text(self.cells))
+
+    def only(self, rows: np.ndarray) -> "Column":
+        return self if rows.all() else replace(self, cells=self.cells[rows])
 
 
 @dataclass
@@ -29,8 +68,12 @@ class Grid:
     names: dict[int, str] | None = None  # None while a header may still be among the cells
     prefers_point: bool = True  # whether 1.234 is a fraction when nothing else in the file tells
     notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # about which rows are meant; they stop an erasure
     unread: dict[int, str] = field(default_factory=dict)  # why these columns were never loaded
     lengths: np.ndarray | None = None  # the cells that each row of a text file has, empty ones included
+    parsed: dict[int, str | None] = field(default_factory=dict)  # the marks of texts that are numbers by now
+    guessed: str | None = None  # the encoding, unless it is certain
+    shown: dict[int, dict[int, str]] = field(default_factory=dict)  # by column and row, what formats display
 
     def columns(self) -> list[Column]:
         return [Column(number, name, self.cells[number]) for number, name in (self.names or {}).items()]
@@ -40,72 +83,59 @@ class Grid:
         return np.zeros(len(rows), bool) if self.lengths is None else self.lengths[rows - 1] < column
 
 
-class Refusal(ValueError):
-    """A sound file that we will not read."""
+@contextmanager
+def naming(title: str) -> Iterator[None]:
+    """Put the table's name before the message of any fault in it."""
+    try:
+        yield
+    except ValueError as error:
+        raise (NoRows if isinstance(error, NoRows) else ValueError)(f"{title}: {error}") from error
 
 
-class NoRows(Refusal):
-    """A table with its header, but without rows."""
+def find_column(columns: list[Column], wanted: str, option: str, by_number: bool = True) -> Column:
+    """Find a column by its exact name, then by its name in any case and spacing, then by its number."""
+    found = (
+        [column for column in columns if column.title == wanted]
+        or [column for column in columns if name_key(column.name) == name_key(wanted)]
+        or [column for column in columns if by_number and str(column.number) == wanted.strip()]
+    )
+    if len(found) > 1:
+        advice = "give the column's number" if by_number else "rename one"
+        raise ValueError(f"{option} {quote(wanted)} fits the columns {listed(found)}; {advice}")
+    if not found:
+        raise ValueError(f"{option} {quote(wanted)} is not a column; the columns are {listed(columns)}")
+    return found[0]
 
 
-def check_size(n_cells: int, n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise Refusal(f"{n_columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
-    if n_cells > MAX_CELLS:
-        raise Refusal(f"the table has more than the limit of {MAX_CELLS:,} cells; use a sample of its rows")
+def as_text(cells: pd.Series) -> pd.Series:
+    """Return the cells as text without surrounding spaces; absent values become ""."""
+    return cells.astype(TEXT).fillna("").str.strip()
 
 
-def check_text_size(n_bytes: int) -> None:
-    if n_bytes > MAX_TEXT_BYTES:
-        raise Refusal(
-            f"{n_bytes / 1e6:,.0f} MB of text is more than the limit of {MAX_TEXT_BYTES / 1e6:,.0f} MB; "
-            "use a sample of its rows, or save it as Parquet"
-        )
+def matches(cells: pd.Series, pattern: str) -> np.ndarray:
+    """Mark the text cells that match `pattern` from end to end."""
+    return contains(cells, f"^(?:{pattern})$")
 
 
-def text_grid(rows: Iterable[Sequence[str]], kind: str, notes: list[str]) -> Grid:
-    """Pack rows of any lengths in batches, since Python's strings take many times the room of Arrow's."""
-    columns: list[list[pa.Array]] = []
-    lengths: list[int] = []
-    for batch in _batches(rows):
-        packed = [pa.array(cells, pa.large_string()) for cells in zip_longest(*batch, fillvalue="")]
-        columns += [[pa.nulls(len(lengths), pa.large_string())] for _ in packed[len(columns) :]]
-        for chunks, cells in zip_longest(columns, packed, fillvalue=pa.nulls(len(batch), pa.large_string())):
-            chunks.append(cells)
-        lengths += map(len, batch)
-    if not columns:
-        raise Refusal("the file is empty")
-    index = pd.RangeIndex(1, len(lengths) + 1)
-    # Each column's chunks are freed as soon as it is trimmed.
-    trimmed = {
-        number: as_text(pd.Series(pa.chunked_array(columns.pop(0)), index, TEXT))
-        for number in range(1, len(columns) + 1)
-    }
-    return Grid(pd.DataFrame(trimmed, copy=False), kind, notes=notes, lengths=np.array(lengths, np.int16))
+def contains(cells: pd.Series, pattern: str) -> np.ndarray:
+    # Through pandas, parsing the pattern would cost more than matching a column of a wide table.
+    return np.array(pc.match_substring_regex(pa.array(cells), pattern).fill_null(False), bool)
 
 
-def without_empty(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows and columns that hold any text, and which of their cells do."""
-    filled = (cells != "").astype(bool)
-    kept = filled.any(axis=1), filled.any(axis=0)
-    if not kept[0].any():
-        raise ValueError("the file is empty")
-    return cells.loc[kept], filled.loc[kept]
+def name_key(name: str) -> str:
+    """Reduce a name to what matters when two are compared."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _batches(rows: Iterable[Sequence[str]]) -> Iterator[list[Sequence[str]]]:
-    batch, width = [], 1
-    for n_rows, row in enumerate(rows, 1):
-        width = max(width, len(row))
-        check_size(n_rows * width, width)
-        batch.append(row)
-        if len(batch) * width >= _CELLS_PER_BATCH:
-            yield batch
-            batch = []
-    yield batch
+def is_among(name: object, names: Iterable[str]) -> bool:
+    return name is not None and name_key(str(name)) in map(name_key, names)
 
 
-def typed_grid(columns: list[tuple[str, Any]], kind: str) -> Grid:
-    cells = pd.DataFrame({number: values for number, (_, values) in enumerate(columns, 1)}, copy=False)
-    cells.index = pd.RangeIndex(1, len(cells) + 1)
-    return Grid(cells, kind, {number: name for number, (name, _) in enumerate(columns, 1)})
+def quote(text: str) -> str:
+    """Show a user's text in a message: on one line, and not at any length."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(items: Sequence[object], limit: int = 12) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(map(str, items[:limit])) + more

@@ -3,58 +3,140 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from ._cells import INTEGER, MISSING, TOTAL, is_among, is_number, name_key, quote
-from ._columns import listed
-from ._grid import SAMPLE_ROWS, Grid, NoRows, without_empty
+from ._formats import Source, is_text, read_grid
+from ._grid import (
+    SAMPLE_ROWS,
+    TEXT,
+    Column,
+    Grid,
+    NoRows,
+    Options,
+    Refusal,
+    as_text,
+    contains,
+    find_column,
+    is_among,
+    listed,
+    name_key,
+    quote,
+)
+from ._numbers import INTEGER, MISSING, TOTAL, is_number, plain_columns
+from ._text import decode, ends_of, find_separator, read_body, read_text
 
 _EMAIL = r"[^@\s]+@[^@\s]+\.[a-zA-Z]{2,}"
 
 
-def find_table(grid: Grid, wanted: Sequence[str], id_name: str | None = None) -> Grid:
-    """Return the grid with names and data rows only, and a note on every other row that held anything.
+def find_table(source: Source, wanted: Sequence[str], roles: dict[str, str], options: Options) -> Grid:
+    """Return a grid with names and data rows only, and a note on the other rows that held anything."""
+    if isinstance(source, Path) and is_text(source):
+        content, guessed = decode(source, options.encoding)
+        separator = find_separator(content)
+        try:
+            return _long_table(content, separator, guessed, wanted, roles)
+        except Refusal:
+            raise
+        except ValueError:  # row by row, the fault is either none, or is named with its row
+            grid = read_text(content, separator, guessed)
+    else:
+        grid = read_grid(source, wanted, options)
+    return grid if grid.names is not None else _laid_out(grid, wanted, roles.get("--id"))
+
+
+def _long_table(
+    content: bytes, separator: str, guessed: str | None, wanted: Sequence[str], roles: dict[str, str]
+) -> Grid:
+    """Settle the layout from a text's ends, and parse the rest at speed, or raise if it is irregular."""
+    n_unseen = content.count(b"\n") + (content[-1:] != b"\n") - 2 * SAMPLE_ROWS
+    if n_unseen < 1 or separator == " " or (b'"' in content and b' "' in content):
+        raise ValueError("short, or padded with spaces")
+    ends = read_text(ends_of(content), separator, guessed)
+    grid = _laid_out(ends, wanted, roles.get("--id"), n_unseen)
+    first, last = grid.cells.index[[0, -1]]
+    if len(ends.cells) != 2 * SAMPLE_ROWS or not first <= SAMPLE_ROWS < last:
+        raise ValueError("the ends do not tell where the table is")
+    naming = {find_column(grid.columns(), name, role).number for role, name in roles.items()}
+    plain = plain_columns([c for c in grid.columns() if c.number not in naming], grid.prefers_point)
+    rows, width = (
+        range(first, last + n_unseen + 1),
+        grid.lengths[first - 1] if grid.lengths is not None else 0,
+    )
+    texts = {n: pa.large_string() if n in (grid.names or ()) else pa.null() for n in range(1, width + 1)}
+    parse = partial(
+        read_body,
+        content,
+        separator,
+        mark="," if "," in plain.values() else ".",
+        rows=rows,
+        n_after=2 * SAMPLE_ROWS - last,
+    )
+    try:
+        cells = parse(texts | dict.fromkeys(plain, pa.float64()))
+    except pa.ArrowInvalid:  # some number further down is not plain
+        cells, plain = parse(texts), {}
+    if max(grid.names or ()) > width or not _widths(cells, 1).all():
+        raise ValueError("rows are short or empty")
+    return replace(grid, cells=cells, parsed=plain)
+
+
+def _laid_out(grid: Grid, wanted: Sequence[str], id_name: str | None, n_unseen: int = 0) -> Grid:
+    """Cut away titles and totals. `n_unseen` rows have been taken from the middle of the grid.
 
     A last row with an id in the column `id_name` is a person's, whatever else it holds.
     """
-    cells, filled = without_empty(grid.cells)
-    top = cells.head(SAMPLE_ROWS).astype(object)
-    header, start = _find_start(top, wanted)
-    body = cells.loc[start:]
-    names = {column: cells.at[header, column] if header else "" for column in cells}
+    cells, widths = grid.cells, _widths(grid.cells, 2)
+    if (rows := widths.index[widths > 0]).empty:
+        raise ValueError("the file is empty")
+    top = cells.loc[: rows[:SAMPLE_ROWS][-1]].apply(as_text).loc[rows[:SAMPLE_ROWS]].astype(object)
+    header, start = _find_start(top.loc[:, (top != "").any()], wanted)
+    names = top.loc[header].to_dict() if header else dict.fromkeys(cells, "")
+    titles, rows = rows[rows < (header or start)], rows[rows >= start]
     id_columns = [column for column in cells if id_name and is_among(names[column], [id_name])]
-    end = _find_end(body, id_columns)
-    notes = [
-        f"Row {row} is skipped as {reason}."
-        for reason, rows in (
-            ("a title", cells.index[cells.index < (header or start)]),
-            ("a total or a footnote", body.index[end:]),
-        )
-        for row in rows
-    ]
-    body = body.iloc[:end]
-    if body.empty:
+    if rows.empty:
         # A lone line without the id column is more likely a failed export's message than a header.
         raise (NoRows if id_columns else ValueError)("there are no rows below the header")
-    if n_empty := body.index[-1] - body.index[0] + 1 - len(body):
+    end = _find_end(cells.loc[rows[0] :], widths.loc[rows], id_columns)
+    notes = grid.notes + skipped(titles, "a title") + skipped(rows[end:] + n_unseen, "a total or a footnote")
+    body = cells.loc[rows[0] : rows[end - 1]]
+    if n_empty := len(body) - end:
         notes.append(f"Empty rows within the table are skipped ({n_empty:,}).")
+        body = body.loc[rows[:end]]
     if header is None:
         notes.append(f"There is no header: row {start} holds numbers, and is read as data.")
-    used = filled.loc[body.index]
-    last = max(column for column in cells if (names[column] if header else used[column].mean() >= 0.5))
-    if (beyond := used.loc[:, last + 1 :]).any(axis=None):
-        row = beyond.any(axis=1).idxmax()
-        column = beyond.loc[row].idxmax()
-        raise ValueError(
-            f"row {row}, column {column}: {quote(cells.at[row, column])} lies beyond the last column; "
-            "name that column, or look for a stray separator or an unquoted decimal comma"
-        )
+    used = {column: _filled(body[column]).mean() for column in cells if not names[column]}
+    last = max(column for column in cells if (names[column] if header else used[column] >= 0.5))
+    for column in (column for column in used if column > last and used[column]):
+        advice = "name that column, or look for a stray separator or an unquoted decimal comma"
+        beyond = Column(column, "", body[column])
+        beyond.reject(_filled(beyond.cells), "{} lies beyond the last column; " + advice)
     if len(short := body.index[grid.end_before(last, body.index)]):
         notes.append(f"Rows with too few cells are taken to lack their last ones: {listed(short, 5)}.")
-    names = {column: name for column, name in names.items() if name or used[column].any()}
-    return replace(grid, cells=body[list(names)], names=names, notes=grid.notes + notes)
+    names = {column: name for column, name in names.items() if name or used[column]}
+    return replace(grid, cells=body, names=names, notes=notes)
+
+
+def skipped(rows: pd.Index, reason: str) -> list[str]:
+    said = f"Row {listed(rows)} is" if len(rows) == 1 else f"Rows {listed(rows, 5)} are each"
+    return [f"{said} skipped as {reason}."] if len(rows) else []
+
+
+def _filled(cells: pd.Series) -> np.ndarray:
+    return contains(cells, r"[^\s\p{Z}]") if cells.dtype == TEXT else cells.notna().to_numpy()
+
+
+def _widths(cells: pd.DataFrame, most: int) -> pd.Series:
+    """How many cells of each row hold anything, up to `most`, so that most cells are never looked at."""
+    widths = np.zeros(len(cells), np.int8)
+    for _, column in cells.items():
+        if (unsure := widths < most).any():
+            widths[unsure] += _filled(column if unsure.all() else column[unsure])
+    return pd.Series(widths, cells.index)
 
 
 def _find_start(top: pd.DataFrame, wanted: Sequence[str]) -> tuple[int | None, int]:
@@ -64,32 +146,40 @@ def _find_start(top: pd.DataFrame, wanted: Sequence[str]) -> tuple[int | None, i
     """
     filled, numbers = top != "", top.map(is_number)
     words = filled & ~numbers & ~top.map(lambda cell: re.fullmatch(MISSING, cell) is not None)
-    lower = top.index[len(top) // 2 :]  # clear of titles
+    n_above_footnotes = len(top) - int(numbers.any(axis=1).to_numpy()[::-1].argmax())
+    lower = top.index[n_above_footnotes // 2 : n_above_footnotes]  # clear of titles too
     numeric = numbers.loc[lower].any() & (numbers.loc[lower].sum() >= words.loc[lower].sum())
     width = int((filled.loc[lower].mean() >= 0.5).sum())
     # Export details such as "Rows, 120" fill two cells at most.
     like_data = numbers.loc[:, numeric].any(axis=1) & (filled.sum(axis=1) > min(2, width - 1))
     if not like_data.any():
         return top.index[0], top.index[0] + 1  # the caller reports that no column holds numbers
-    first = like_data.idxmax()
+    first, keys = like_data.idxmax(), set(map(name_key, wanted))
     above = top.index[top.index < first]
+    n_wanted = {
+        row: len(keys & set(map(name_key, top.loc[row][~numbers.loc[row]]))) for row in (*above, first)
+    }
     # A cell of data can equal a column's name, but the true header then holds at least as many names.
-    rivals = [_count_wanted(top.loc[row], wanted) for row in above if filled.loc[row].sum() >= width]
-    named = _count_wanted(top.loc[first], wanted) > max(rivals, default=0)
-    if named or _is_header_with_numbers(top.loc[first:], numeric):
+    rivals = [n_wanted[row] for row in above if filled.loc[row].sum() >= width]
+    if n_wanted[first] > max(rivals, default=0) or _is_header_with_numbers(top.loc[first:], numeric):
         return first, first + 1
 
-    n_names = top.where(words).loc[above].nunique(axis=1)[~numbers.loc[above, numeric].any(axis=1)]
+    n_names = top.loc[above].where(words).nunique(axis=1)[~numbers.loc[above, numeric].any(axis=1)]
     # One name is a title, unless it stands over the table's only column, or the only one beside an index.
     lone_name = (width == 1) | ((width == 2) & filled.iloc[:, -1] & ~filled.iloc[:, 0])
     n_names = n_names[n_names >= 2 - lone_name[n_names.index]]
     if n_names.empty:
-        titles = (filled.sum(axis=1) == 1) & words.any(axis=1)
-        return None, titles.idxmin()
+        return None, ((filled.sum(axis=1) == 1) & words.any(axis=1)).idxmin()
     # The fullest row is the header. A later one needs an empty row before it, or it may be faulty data.
     fullest = n_names.index[n_names == n_names.max()]
     header = max(row for row in fullest if row == fullest[0] or row - 1 not in top.index)
-    _reject_doubtful_header(top.loc[header], words.loc[header] & numeric, wanted)
+    # A person whose numbers are all missing looks like a header, and would be quoted as one.
+    has_email = any(re.fullmatch(_EMAIL, cell) for cell in top.loc[header])
+    if not n_wanted[header] and (has_email or not (words.loc[header] & numeric).any()):
+        raise ValueError(
+            f"row {header} could be the header or a row of data with missing values; give the table a "
+            "header that names every column"
+        )
     below = above[above > header]
     if len(below) and not numbers.loc[below[0]].any() and (units := words.loc[below[0]] & numeric).any():
         raise ValueError(
@@ -97,25 +187,6 @@ def _find_start(top: pd.DataFrame, wanted: Sequence[str]) -> tuple[int | None, i
             "number; if this row holds units or is a second header, remove it"
         )
     return header, header + 1
-
-
-def _count_wanted(row: pd.Series, wanted: Sequence[str]) -> int:
-    return len({name_key(cell) for cell in row if not is_number(cell)}.intersection(map(name_key, wanted)))
-
-
-def _reject_doubtful_header(row: pd.Series, names_numbers: pd.Series, wanted: Sequence[str]) -> None:
-    """A person whose numbers are all missing looks like a header, and would be quoted as one."""
-    if not names_numbers.any():
-        doubt = "it names no column of numbers"
-    elif any(re.fullmatch(_EMAIL, cell) for cell in row):
-        doubt = "it holds an email address"
-    else:
-        return
-    if not _count_wanted(row, wanted):
-        raise ValueError(
-            f"row {row.name} could be the header or a row of data with missing values, since {doubt}; "
-            "give the table a header that names every column"
-        )
 
 
 def _is_header_with_numbers(rows: pd.DataFrame, numeric: pd.Series) -> bool:
@@ -139,18 +210,20 @@ def _is_header_with_numbers(rows: pd.DataFrame, numeric: pd.Series) -> bool:
     )
 
 
-def _find_end(body: pd.DataFrame, id_columns: list[int]) -> int:
-    """Return how many rows are left without footnotes and a closing row of totals."""
-    end = len(body)
-    for position in range(len(body) - 1, 0, -1):
-        texts = list(filter(None, body.iloc[position]))
-        if len(texts) > 1 or is_number(texts[0]) or body.shape[1] == 1:
-            break
-        # A lone text cell may also be a row that was cut short, so a footnote must stand apart.
-        if body.index[position] - body.index[position - 1] > 1 or texts[0].startswith(("#", "```")):
-            end = position
-    if end > 1 and not any(id and not re.fullmatch(TOTAL, id) for id in body.iloc[end - 1][id_columns]):
-        for column, cell in body.iloc[end - 1].items():
-            if re.fullmatch(TOTAL, cell) and (body[column] == cell).sum() == 1:
+def _find_end(body: pd.DataFrame, widths: pd.Series, id_columns: list[int]) -> int:
+    """Return how many of the rows with `widths` are left without footnotes and a closing row of totals."""
+    rows, end = widths.index, len(widths)
+    if widths.iloc[-1] == 1 and widths.max() > 1:
+        lone = body.loc[rows[np.flatnonzero(widths > 1)[-1] + 1 :]].apply(as_text).astype(object).sum(axis=1)
+        for position, text in zip(range(end - 1, 0, -1), lone[::-1], strict=False):
+            if is_number(text):
+                break
+            # A lone text cell may also be a row that was cut short, so a footnote must stand apart.
+            if rows[position] - rows[position - 1] > 1 or text.startswith(("#", "```")):
+                end = position
+    last = as_text(body.loc[rows[end - 1]])
+    if end > 1 and not any(id and not re.fullmatch(TOTAL, id) for id in last[id_columns]):
+        for column, cell in last[contains(last, f"^{TOTAL}$")].items():
+            if (as_text(body[column]) == cell).sum() == 1:
                 return end - 1
     return end

@@ -1,111 +1,225 @@
-"""Turn columns into numbers, with NaN for a gap, or say which cell stands in the way."""
+"""Numbers as people write them: either decimal mark, thousands marks, units, signs, and marks for gaps."""
 
+import re
+import shlex
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ._cells import INFINITE, MISSING, TOTAL, Fit, Mark, contains, matches, parse, symbols
-from ._columns import Column, as_option, listed
+from ._grid import SAMPLE_ROWS, TEXT, Column, Grid, contains, listed, matches
 
 LARGEST_VALUE = 1e100  # the estimators' own limit
+MISSING = r"(?i:|na|n/a|n\.a\.|nan|null|none|<na>|\?|\.|-+|#[a-z/0]+[!?]?)"
+INTEGER = r"(?:0|-?[1-9][0-9]{0,18})"
+TOTAL = r"(?i:(?:grand |sub)?(?:totals?|sum|summe|gesamt|totale|totaal) ?:?)"
+_SIGN = r"(?:[A-Z]{0,2}\$|[%£¥฿₠-₿円元원]|zł|Kč)"
+_WORD = r"(?:kr\.?|Ft|lei|Rs\.?|Rp|руб\.?|CHF|EUR|GBP|USD)"  # without a space, EUR1 may be a code
+_BEFORE, _AFTER = f"(?:{_SIGN}[ \xa0]*|{_WORD}[ \xa0]+)", f"(?:[ \xa0]*{_SIGN}|[ \xa0]+{_WORD})"
+_THOUSANDS = {".": "[ \xa0\u202f'’,]", ",": "[ \xa0\u202f'’.]"}
+_FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-.,%"}
+_COMMAS = "commas are read as decimal marks"
 
 Features = dict[Column, np.ndarray]
-Remarks = dict[str, list[Column]]
+
+
+def _pattern(mark: str) -> str:
+    lakhs = f"[1-9][0-9]?(?:{_THOUSANDS[mark]}[0-9]{{2}})+" if mark == "." else "[1-9]"
+    groups = f"[1-9][0-9]{{0,2}}(?:{_THOUSANDS[mark]}[0-9]{{3}})+|{lakhs}{_THOUSANDS[mark]}[0-9]{{3}}"
+    fraction = "[.][0-9]*" if mark == "." else ",[0-9]+"  # "5." is a number, but "5," ends a cell
+    digits = rf"(?:(?:[0-9]+|{groups})(?:{fraction})?|[{mark}][0-9]+)(?:[eE][+\-−]?[0-9]+)?"
+    amount = f"(?:{_BEFORE}{digits}|{digits}{_AFTER}?)"
+    return rf"(?:[+\-−]?{amount}|{_BEFORE}(?:[\-−]{digits}|\({digits}\))|\({amount}\)|{amount}-)"
+
+
+_NUMBER = {mark: _pattern(mark) for mark in ".,"}
+_ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
+
+
+def is_number(cell: str) -> bool:
+    return _ANY_NUMBER.fullmatch(cell if cell.isascii() else cell.translate(_FULL_WIDTH)) is not None
+
+
+def as_option(columns: list[Column]) -> str:
+    """The columns as one would type them after --exclude."""
+    plain = (column.name if column.name and "," not in column.name else column.number for column in columns)
+    return shlex.quote(",".join(map(str, plain)))
+
+
+@dataclass
+class _Written:
+    """One column, as far as it can be read without a look at the others."""
+
+    text: Column  # the cells that are `present`
+    present: np.ndarray
+    values: np.ndarray | None = None  # of those cells, if they are plain
+    mark: str | None = None  # the decimal mark, if the column tells
+    faulty: np.ndarray | None = None  # the cells that are no numbers
+    remarks: list[str] = field(default_factory=list)
 
 
 def read_features(
-    columns: list[Column], prefers_point: bool, notes: list[str], chosen: bool
+    columns: list[Column], grid: Grid, gap_codes: Sequence[str], chosen: bool
 ) -> tuple[Features, dict[Column, str]]:
-    """Return the values of each number column, and the reason for leaving out each other column.
+    """Return each number column's values, with NaN for a gap, and why each other column is left out.
 
     Columns that the user has `chosen` are never left out. An empty column counts as one of numbers.
     """
-    values: Features = {}
-    left_out: dict[Column, str] = {}
-    written: dict[Column, tuple[Column, Fit, np.ndarray]] = {}
-    remarks: Remarks = defaultdict(list)
-    for column in columns:
-        if column.cells.dtype.kind in "iuf":
-            values[column] = column.cells.to_numpy(np.float64, na_value=np.nan)
-            continue
-        text = column.as_text()
-        present = ~matches(text.cells, MISSING)
-        text = text.only(present)
-        fit = Fit.of(text.cells)
-        n_numbers = (fit.point | fit.comma).sum()
-        if column.cells.dtype.kind not in "mMc" and 2 * n_numbers >= present.sum():
-            written[column] = text, fit, present
-        elif 2 * (truths := matches(text.cells, "(?i:true|false)")).sum() > present.sum():
-            text.reject(~truths, "{} is neither true nor false")
-            values[column] = _with_gaps(matches(text.cells, "(?i:true)"), present)
-            remarks["true and false are read as 1 and 0"].append(column)
-        elif chosen:
-            written[column] = text, fit, present
-        else:
+    read = {column: _read(column, gap_codes) for column in columns}
+    for column, written in read.items():
+        if column.number in grid.parsed:
+            written.mark = grid.parsed[column.number]
+            written.remarks += [_COMMAS] * (written.mark == ",")
+    left_out, mixed = {}, {c: w.faulty for c, w in read.items() if w.faulty is not None}
+    for column, faulty in list(mixed.items()):
+        if not chosen and (column.cells.dtype.kind in "mMc" or faulty.mean() > 0.5):
             # No cell is quoted here: the reason goes into reports, and such columns often name people.
-            some = f", except for {n_numbers:,} of {len(present):,} cells" if n_numbers else ""
+            some = "" if faulty.all() else f", except for {(~faulty).sum():,} of {len(column.cells):,} cells"
             left_out[column] = f"not numbers{some}"
-            if (totals := matches(text.cells, TOTAL)).any():
-                row = text.cells.index[totals.argmax()]
-                notes.append(f"Row {row} looks like a total in column {column}, but is read as data.")
+            del read[column], mixed[column]
+    for column, faulty in mixed.items():
+        way_round = "" if chosen else f", or leave out such columns with --exclude {as_option(list(mixed))}"
+        text = read[column].text
+        text.reject(matches(text.cells, "(?i:[+-]?(?:inf|infinity|∞))"), "{} is not a finite number")
+        text.reject(faulty, "{} is not a number; correct it" + way_round)
 
-    mixed = [column for column, (_, fit, _) in written.items() if not (fit.point | fit.comma).all()]
-    for text, fit, _ in map(written.__getitem__, mixed):
-        way_round = "" if chosen else f", or leave out such columns with --exclude {as_option(mixed)}"
-        text.reject(matches(text.cells, INFINITE), "{} is not a finite number")
-        text.reject(~(fit.point | fit.comma), "{} is not a number; correct it" + way_round)
-
-    marks = {fit.mark for _, fit, _ in written.values()} - {None}
-    for column, (text, fit, present) in written.items():
-        mark = _decimal_mark(text, fit, marks, prefers_point, remarks["points are read as decimal marks"])
-        values[column] = _with_gaps(_amounts(text, mark, remarks), present)
-
-    for column, numbers in values.items():
-        column.reject(np.isinf(numbers), "{} is not a finite number")
-        column.reject(np.abs(numbers) > LARGEST_VALUE, f"{{}} is beyond the limit of {LARGEST_VALUE:g}")
-    notes += [f"In column {listed(where)}, {remark}." for remark, where in remarks.items() if where]
-    return {column: values[column] for column in columns if column in values}, left_out
-
-
-def _with_gaps(numbers: np.ndarray, present: np.ndarray) -> np.ndarray:
-    values = np.full(len(present), np.nan)
-    values[present] = numbers
-    return values
-
-
-def _amounts(text: Column, mark: Mark, remarks: Remarks) -> np.ndarray:
-    signs = symbols(text.cells)
-    if (signed := (signs != "").to_numpy(bool)).any():
-        usual = signs.mode().iloc[0] if signed.all() else signs.iloc[int(signed.argmax())]
-        odd = (signs != usual).to_numpy(bool) if signed.mean() > 0.5 else signed
-        text.reject(odd, "{} is not in the same unit as the rest of the column")
-    numbers, liberties = parse(text.cells, mark)
-    if contains(text.cells, "^0[0-9]+$").any():
-        liberties.append("leading zeros suggest codes, but they are read as amounts")
-    for liberty in liberties:
-        remarks[liberty].append(text)
-    return numbers
+    marks = {written.mark for written in read.values() if written.mark}
+    codes = [
+        float(code.replace(",", ".")) for code in gap_codes if re.fullmatch(r"[+-]?[0-9]+[.,]?[0-9]*", code)
+    ]
+    features, remarks = {}, defaultdict(list)
+    for column, written in read.items():
+        mark = written.mark or _borrowed_mark(written, marks, grid.prefers_point)
+        values = written.values
+        if values is None or mark != (written.mark or "."):
+            values = _amounts(written.text, mark, written.remarks)
+        if not written.present.all():
+            values, numbers = np.full(len(written.present), np.nan), values
+            values[written.present] = numbers
+        if (beyond := np.abs(values) > LARGEST_VALUE).any():
+            column.reject(np.isinf(values), "{} is not a finite number")
+            column.reject(beyond, f"{{}} is beyond the limit of {LARGEST_VALUE:g}")
+        features[column] = np.where(np.isin(values, codes), np.nan, values) if codes else values
+        for remark in dict.fromkeys(written.remarks):
+            remarks[remark].append(column)
+    grid.notes += [f"In column {listed(where)}, {remark}." for remark, where in remarks.items()]
+    return features, left_out
 
 
-def _decimal_mark(
-    column: Column, fit: Fit, marks: set[Mark | None], prefers_point: bool, assumed: list[Column]
-) -> Mark:
-    """Settle 1.234 and 1,234 by the column itself, then by the `marks` that the other columns show."""
-    if fit.mark or not fit.point.all():
-        mark = fit.mark or "."
-        column.reject(~(fit.point if mark == "." else fit.comma), "{} has another decimal mark than the rest")
-        return mark
-    points, commas = contains(column.cells, "[.]"), contains(column.cells, ",")
-    if not (points.any() or commas.any()) or marks == {"."}:
+def _read(column: Column, gap_codes: Sequence[str]) -> _Written:
+    written = _Written(column, np.ones(len(column.cells), bool))
+    if column.cells.dtype.kind in "iuf":
+        written.values = column.cells.to_numpy(np.float64, na_value=np.nan)
+        return written
+    if column.cells.dtype == TEXT and _read_plain(written):
+        return written
+    cells = column.as_text().cells
+    # The accounting format writes zero as a dash, with the currency or with room for two decimals.
+    zeros = matches(cells, f"{_BEFORE}-|-{_AFTER}")
+    if column.cells.dtype == TEXT and not contains(column.cells, "[^- ]  $").any():
+        zeros |= matches(column.cells, " *-   ?")
+    if zeros.any():
+        cells = cells.mask(zeros, "0")
+        written.remarks.append("an accountant's dash is read as 0")
+    if contains(cells, "[０-９]").any():
+        cells = cells.str.translate(_FULL_WIDTH).astype(TEXT)
+    written.present = ~(matches(cells, MISSING) | cells.isin(gap_codes).to_numpy(bool))
+    text = written.text = Column(column.number, column.name, cells).only(written.present)
+    if column.cells.dtype.kind not in "mMc" and _read_plain(written):
+        return written
+    point, comma = (matches(text.cells, _NUMBER[mark]) for mark in ".,")
+    if (truths := matches(text.cells, "(?i:true|false)")).mean() > 0.5:
+        text.reject(~truths, "{} is neither true nor false")
+        written.values = matches(text.cells, "(?i:true)").astype(np.float64)
+        written.remarks.append("true and false are read as 1 and 0")
+    elif not (point | comma).all():
+        written.faulty = ~(point | comma)
+    elif not (point & comma).all():
+        written.mark = "." if point.sum() >= comma.sum() else ","
+    return written
+
+
+def plain_columns(columns: list[Column], prefers_point: bool) -> dict[int, str | None]:
+    """The columns of a sample that hold bare numbers beyond doubt, with the decimal mark that each shows."""
+    read = {column.number: _read(column, ()) for column in columns}
+    marks = {written.mark for written in read.values() if written.mark}
+    if len(marks) > 1 or not (marks or prefers_point) or (marks == {","} and prefers_point):
+        return {}
+    return {
+        n: w.mark
+        for n, w in read.items()
+        if w.values is not None and set(w.remarks) <= {_COMMAS} and w.present.any()
+    }
+
+
+def _read_plain(written: _Written) -> bool:
+    """Let Arrow convert a column of bare numbers. Return whether it could."""
+    cells = written.text.cells
+    sample = cells.head(SAMPLE_ROWS).dropna()
+    mark = "," if contains(sample, ",").any() else "."
+    if not matches(sample, f"-?[0-9]*[{mark}]?[0-9]+(?:[eE][+-]?[0-9]+)?").all():
+        return False
+    if mark == "," and pc.any(pc.match_substring(pa.array(cells), ".")).as_py():
+        return False
+    try:
+        array = pc.replace_substring(pa.array(cells), ",", ".") if mark == "," else pa.array(cells)
+        values = np.asarray(array.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return False
+    telling = f"[{mark}](?:[0-9]{{0,2}}$|[0-9]{{4}})|(?:^[+-]?0*|[0-9]{{4}})[{mark}]"  # unlike 1.234
+    if contains(sample, telling).any() or contains(cells, telling).any():
+        written.mark = mark
+    elif mark == ",":
+        return False
+    written.values = values
+    written.remarks += [_COMMAS] * (mark == ",")
+    written.remarks += ["leading zeros suggest codes, but they are read as amounts"] * bool(
+        matches(sample, "0[0-9]+").any()
+    )
+    return True
+
+
+def _borrowed_mark(written: _Written, marks: set[str], prefers_point: bool) -> str:
+    """Settle 1.234 and 1,234 by the `marks` that the other columns show."""
+    if written.text.cells.dtype != TEXT or marks == {"."}:
         return "."
+    if not (marked := contains(written.text.cells, "[.,]")).any():
+        return "."
+    points, commas = (contains(written.text.cells, f"[{mark}]").any() for mark in ".,")
     # Where a point is the norm, one column of decimal commas does not turn 1.234 into thousands.
-    if marks == {","} and not (prefers_point and points.any()):
+    if marks == {","} and not (prefers_point and points):
         return ","
-    if marks or commas.any() or not prefers_point:
-        column.reject(
-            points | commas,
-            "{} could have a decimal mark or a thousands mark; save the table with commas between the "
-            "columns, decimal points and no thousands marks",
-        )
-    assumed.append(column)
+    if marks or commas or not prefers_point:
+        advice = "save the table with commas between the columns, decimal points and no thousands marks"
+        written.text.reject(marked, "{} could have a decimal mark or a thousands mark; " + advice)
+    written.remarks.append("points are read as decimal marks")
     return "."
+
+
+def _amounts(text: Column, mark: str, remarks: list[str]) -> np.ndarray:
+    """Convert numbers in any notation, and remark on each liberty that is taken, for the user to check."""
+    cells = text.cells
+    text.reject(~matches(cells, _NUMBER[mark]), "{} has another decimal mark than the rest")
+    units = cells.str.replace(r"[0-9][eE]|[0-9 .,'’()+\-−" + "\xa0\u202f]", "", regex=True)
+    counted = (cells != "0").to_numpy(bool)  # nothing is nothing in any unit
+    if (signed := (units != "").to_numpy(bool)).any():
+        usual = units[signed].mode().iloc[0] if signed[counted].mean() > 0.5 else ""
+        text.reject(counted & (units != usual).to_numpy(bool), "{} is not in the same unit as the rest")
+    for pattern, replacement, remark in (
+        (f"{_BEFORE}|{_AFTER}", "", "currency and percent signs are ignored"),
+        (r"^\((.*)\)$", r"-\1", "numbers in brackets are read as negative"),
+        (r"^(.*)-$", r"-\1", "a trailing minus is read as a sign"),
+        (
+            _THOUSANDS[mark],
+            "",
+            f"{'commas' if mark == '.' else 'points'} or spaces are read as thousands marks",
+        ),
+        (",", ".", _COMMAS),
+    ):
+        if contains(cells, pattern).any():
+            cells = cells.str.replace(pattern, replacement, regex=True)
+            remarks.append(remark)
+    return np.asarray(pa.array(cells.str.replace("−", "-")).cast(pa.float64()))

@@ -1,21 +1,28 @@
-"""A user's own table: what was read from it, and the data set that it gives."""
+"""What a user's table gives: a data set for a report, or people's rows for a stored model."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from .._dataset import Dataset, make_dataset, scale_columns
 from ._formats import Source
-from ._names import absent_names, read_ids, read_labels
-from ._selection import Selection, complete_rows, naming, select
+from ._grid import TEXT, Column, Options, as_text, matches, name_key, naming, quote
+from ._ids import absent_names, read_ids
+from ._numbers import INTEGER, MISSING
+from ._selection import Selection, complete_rows, select
 
 _SCALES = {"minmax": "each column to [0, 1]", "none": "the values as they are"}
 
@@ -50,7 +57,9 @@ class Table:
         """The rows, ready to cluster. This needs `k`, or labels that can be counted."""
         if self._k is None:
             raise ValueError(f"{self._title}: give the number of clusters with --k")
-        return make_dataset("own", self._title, self._X, self._y, self._k, "own", self._ids)
+        ids = self._ids  # objects have no bytes of their own for the digest
+        hashable = pd.util.hash_array(ids) if ids is not None and ids.dtype == object else ids
+        return replace(make_dataset("own", self._title, self._X, self._y, self._k, "own", hashable), ids=ids)
 
     @property
     def values(self) -> np.ndarray:
@@ -78,6 +87,9 @@ def read_table(
     columns: Names = None,
     exclude: Names = None,
     missing: str | None = "refuse",
+    encoding: str | None = None,
+    sheet: str | None = None,
+    gap_code: str | float | Iterable[str | float] | None = None,
 ) -> Table:
     """Read a CSV, TSV, xlsx, Parquet or NumPy file, a DataFrame or an array.
 
@@ -87,8 +99,10 @@ def read_table(
     label, id : the columns with each row's class and id, by name or by number, counting from 1.
     scale : "minmax" scales each column to [0, 1]; "none" keeps the values.
     columns, exclude : the only columns to cluster, or those not to, as a list or as "A,B".
-        By default every column of numbers is clustered.
+        By default every column of numbers is clustered, but for those named like ids, codes or classes.
     missing : "refuse" gaps, "drop" the rows that have any, or fill them with their column's "median".
+    encoding, sheet : a text file's encoding, unless it is Unicode or Western, and a workbook's sheet.
+    gap_code : a value such as -200 that stands for a gap, or a list of them.
 
     A word among numbers, an ambiguous cell or a refused gap raises ValueError with its row and column.
     """
@@ -103,9 +117,12 @@ def read_table(
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
     if columns is not None and exclude is not None:
         raise ValueError("give columns or exclude, not both")
-    roles = {role: str(name) for role, name in (("--label", label), ("--id", id)) if name is not None}
+    roles = {role: str(name) for role, name in (("--id", id), ("--label", label)) if name is not None}
+    codes = [] if gap_code is None else list(map(str, np.ravel(np.array(gap_code, object))))
     with naming(title):
-        selection = select(source, roles, _as_list(columns), _as_list(exclude) or ())
+        selection = select(
+            source, roles, _as_list(columns), _as_list(exclude) or (), Options(encoding, sheet, codes)
+        )
         return _table(title, selection, None if k is None else int(k), scale, missing or "refuse")
 
 
@@ -116,9 +133,9 @@ def _as_list(names: Names) -> list[str] | None:
 
 
 def _table(title: str, selection: Selection, k: int | None, scale: str, missing: str) -> Table:
-    roles, notes = selection.roles, selection.notes
+    roles, notes = selection.roles, selection.grid.notes
     features, left_out = selection.features, selection.left_out
-    kept = complete_rows(selection.gaps(), {c: absent_names(c) for c in roles.values()}, missing, notes)
+    kept = complete_rows(selection, {c: absent_names(c.cells) for c in roles.values()}, missing)
     if not kept.any():
         raise ValueError(f"no row is complete; leave out the emptiest columns with --exclude. {notes[-1]}")
     X = np.column_stack([values[kept] for values in features.values()])
@@ -127,8 +144,8 @@ def _table(title: str, selection: Selection, k: int | None, scale: str, missing:
             raise ValueError(f"column {column} has no values, and so no median")
         if gaps.any():
             values[gaps] = np.median(values[~gaps])
-    y = read_labels(roles["--label"].only(kept), notes) if "--label" in roles else None
-    ids = read_ids(roles["--id"].only(kept), notes) if "--id" in roles else None
+    y = _labels(roles["--label"].only(kept), notes) if "--label" in roles else None
+    ids = _id_array(_row_ids(selection, kept)) if "--id" in roles else None
 
     n_rows, n_classes = len(X), 0 if y is None else int(y.max()) + 1
     if k is None and 0 < n_classes <= n_rows / 2:  # with more, the column holds amounts or ids, not classes
@@ -136,7 +153,7 @@ def _table(title: str, selection: Selection, k: int | None, scale: str, missing:
     if k is not None and k > n_rows:
         raise ValueError(f"k = {k} is more than the table's {n_rows} rows")
 
-    lines = [f"{title}: {selection.format}", f"Rows: {n_rows:,}", f"Clusters: {k or 'not given'}"]
+    lines = [f"{title}: {selection.grid.format}", f"Rows: {n_rows:,}", f"Clusters: {k or 'not given'}"]
     lines.append(f"Scale: {scale} ({_SCALES[scale]})")
     lines.append("Labels: " + ("none" if y is None else f"column {roles['--label']}, {n_classes:,} classes"))
     lines.append("Ids: " + ("row positions" if ids is None else f"column {roles['--id']}"))
@@ -146,10 +163,111 @@ def _table(title: str, selection: Selection, k: int | None, scale: str, missing:
         lines.append(f"  {column!s:{width}}  {low:.10g} to {high:.10g}")
     lines.append(f"Columns left out: {len(left_out):,}")
     lines += [f"  {column}: {reason}" for column, reason in left_out.items()]
+    notes = notes + selection.grid.doubts
     lines += ["Notes:", *(f"  {note}" for note in notes)] if notes else []
 
     uses = Counter(column.title for column in (*features, *left_out))
     names = {c: c.title if uses[c.title] == 1 else f"{c.title} ({c.number})" for c in (*features, *left_out)}
     scaled, unscaled = (scale_columns(X.copy()), X) if scale == "minmax" else (X, None)
     used, reasons = tuple(names[c] for c in features), {names[c]: why for c, why in left_out.items()}
-    return Table(selection.all_notes(), title, "\n".join(lines), scaled, y, ids, k, used, reasons, unscaled)
+    return Table(selection.notes(), title, "\n".join(lines), scaled, y, ids, k, used, reasons, unscaled)
+
+
+def _labels(column: Column, notes: list[str]) -> np.ndarray:
+    """Number the classes in order of first appearance. 7 and 7.0 are one class."""
+    cells = as_text(as_text(column.cells).str.normalize("NFC"))
+    if matches(cells, f"{INTEGER}(?:[.,]00?)?").all():
+        cells = cells.str.replace("[.,]0+$", "", regex=True)
+    first_rows = {label: row for row, label in cells.drop_duplicates().items()}
+    counts = cells.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    commonest: dict[str, str] = {}
+    for label, count in counts.items():
+        usual = commonest.setdefault(name_key(label).rstrip("."), label)
+        if usual != label and count == 1 and counts[usual] > 2:
+            column.reject((cells == label).to_numpy(bool), f"{{}} looks like a misspelling of {quote(usual)}")
+        elif usual != label:
+            rows = f"{first_rows[usual]} and {first_rows[label]}"
+            notes.append(f"The labels in rows {rows} are spelled almost alike, but are read as two classes.")
+        elif re.fullmatch(MISSING, label):
+            notes.append(f"The label in row {first_rows[label]} is read as a class, not as a missing value.")
+    return pd.factorize(cells)[0]
+
+
+def _row_ids(selection: Selection, rows: np.ndarray) -> pd.Series:
+    ids = read_ids(selection.roles["--id"].only(rows), selection.grid)
+    if n_repeats := len(ids) - len(pc.unique(pa.array(ids))):
+        selection.grid.notes.append(
+            f"Ids repeat (in {n_repeats:,} rows); deleting an id removes all of its rows."
+        )
+    return ids
+
+
+def _id_array(ids: pd.Series) -> np.ndarray:
+    """Integers if that loses nothing, and otherwise strings: 007 is not 7."""
+    if matches(ids, INTEGER).all():
+        with suppress(pa.ArrowInvalid):  # too large
+            return np.array(pa.array(ids).cast(pa.int64()))
+    lengths = ids.str.len()  # NumPy's strings are all as wide as the longest
+    return ids.to_numpy(object).astype(str if lengths.max() <= 10 * lengths.mean() + 50 else object)
+
+
+class Records(NamedTuple):
+    rows: pd.DataFrame  # indexed by id, under the id column's name
+    ids: pd.Series  # also of the rows that were dropped for their gaps
+    notes: tuple[str, ...]
+
+
+def read_records(
+    path: Path,
+    id: str,
+    columns: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
+    missing: str = "refuse",
+    options: Options | None = None,
+    owner: str | None = None,
+    in_order: bool = False,
+) -> Records:
+    """Read ids as text, and numbers that are neither scaled nor filled in.
+
+    An `owner`, such as "the model", has fixed the columns and `missing`. `in_order` sorts the rows by id.
+    """
+    with naming(path.name):
+        # With medians, a column must not come and go with the one person who has a value in it.
+        keep_empty = missing == "median"
+        found = select(
+            path, {"--id": id}, columns, exclude, options or Options(), keep_empty=keep_empty, owner=owner
+        )
+        id_column = found.roles["--id"]
+        names = [id, *columns] if owner and columns else [c.title for c in (id_column, *found.features)]
+        if not owner and (repeated := [name for name, n in Counter(map(name_key, names)).items() if n > 1]):
+            raise ValueError(f"several columns are named {quote(repeated[0])}; rename or --exclude one")
+        nameless = absent_names(id_column.cells)
+        kept = complete_rows(found, {id_column: nameless}, missing, owner)
+        ids = _row_ids(found, ~nameless)
+    places, index = np.flatnonzero(kept), pd.Index(ids.array, name=names[0])[kept[~nameless]]
+    if in_order:
+        order = order_of_ids(index, (values[kept] for values in found.features.values()))
+        places, index = places[order], index[order]
+    X = np.empty((len(found.features), len(places)))
+    for target, (column, values) in zip(X, found.features.items(), strict=True):
+        np.add(values[places], 0.0, out=target)  # one zero and one NaN, in bits
+        target[gaps := np.isnan(target)] = np.nan
+        if gaps.all() and keep_empty and columns is None:
+            advice = "It is kept for later updates; if it is meant for text, --exclude it."
+            found.grid.notes.append(f"Column {column} has no values. {advice}")
+    if owner:  # that its other columns are left out is no news
+        found.left_out.clear()
+    return Records(pd.DataFrame(X.T, index, names[1:], copy=False), ids, found.notes())
+
+
+def order_of_ids(index: pd.Index, columns: Iterable[np.ndarray]) -> np.ndarray:
+    """The order by id, whole numbers first and by size, and of one person's rows by their values."""
+    ids = pa.chunked_array(pd.array(index, TEXT).__arrow_array__()).combine_chunks()
+    keys = {"id": ids}
+    if pc.any(whole := pc.ascii_is_decimal(ids)).as_py():
+        keys = {"digits": pc.if_else(whole, pc.binary_length(ids), None), "id": ids}
+    order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
+    if pc.any(pc.equal((ordered := ids.take(order))[1:], ordered[:-1])).as_py():
+        keys |= {str(place): values for place, values in enumerate(columns)}
+        order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
+    return np.asarray(order, np.intp)

@@ -1,43 +1,40 @@
 """Decide what each column of a table is for, and what becomes of the rows with gaps."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ._columns import Column, find_column, listed
-from ._formats import Source, read_grid
-from ._grid import NoRows
+from ._formats import Source
+from ._grid import Column, Grid, NoRows, Options, find_column, listed, matches
 from ._layout import find_table
-from ._numbers import Features, read_features
-from ._suspects import doubts, reject_totals, saved_index
+from ._numbers import TOTAL, Features, as_option, read_features
 
 Gaps = dict[Column, np.ndarray]
+
+# These match a column's name in lower-case words. Its last word says what it is: "group size" is an amount.
+_ID = r"(?:.* )?(?:(?:row|user|cust|customer|client|u|uu|gu)?id|identifier)(?: #)?|id (?!count|total|sum)\w+"
+_SERIAL = r"(?:.*[^s] )?(?:#|no|nr|num|number|key|ref)|index|row|serial|customer|client|user|account|member"
+_CODE = r"(?:.* )?(?:code|postcode|postal|zip|zipcode|plz|fips|sku|isbn|ean)"
+_PHONE = r"(?:.* )?(?:phone|telephone|mobile)"
+_CLASS = r"(?:.* )?(?:class|label|category|cluster|segment|group|type|species|variety|cultivar)"
+_CLASS += "|target|outcome|region|channel"
+_DATE = r"(?:.* )?(?:date|day|joined|since|created|updated|at|on)|date .*"
+_MOST_CLASSES = 50
+_SPREADSHEET_DAYS = (36_526, 49_310)  # the years 2000 to 2034
 
 
 @dataclass
 class Selection:
-    format: str
+    grid: Grid
     roles: dict[str, Column]  # by option: "--id", "--label"
     features: Features  # with NaN for a gap
     left_out: dict[Column, str]
-    notes: list[str]
 
-    def gaps(self) -> Gaps:
-        return {column: np.isnan(values) for column, values in self.features.items()}
-
-    def all_notes(self) -> tuple[str, ...]:
-        return (*self.notes, *(f"Column {c} is left out: {reason}." for c, reason in self.left_out.items()))
-
-
-@contextmanager
-def naming(title: str) -> Iterator[None]:
-    """Put the table's name before the message of any fault in it."""
-    try:
-        yield
-    except ValueError as error:
-        raise (NoRows if isinstance(error, NoRows) else ValueError)(f"{title}: {error}") from error
+    def notes(self) -> tuple[str, ...]:
+        reasons = (f"Column {column} is left out: {reason}." for column, reason in self.left_out.items())
+        return (*self.grid.notes, *self.grid.doubts, *reasons)
 
 
 def select(
@@ -45,19 +42,17 @@ def select(
     roles: dict[str, str],
     chosen: Sequence[str] | None,
     excluded: Sequence[str],
+    options: Options,
     *,
-    for_model: bool = False,
     keep_empty: bool = False,
     owner: str | None = None,
 ) -> Selection:
-    """Read the `chosen` columns, or else all columns of numbers but the `excluded` and those with `roles`.
+    """Read the `chosen` columns, or else all columns of amounts but the `excluded` and those with `roles`.
 
     With an `owner`, such as "the model", the names are its own and not the user's, so none is a number.
     """
     wanted = [*roles.values(), *(chosen or ()), *excluded]
-    grid = read_grid(source, wanted, for_model)
-    if grid.names is None:
-        grid = find_table(grid, wanted, roles.get("--id") if for_model else None)
+    grid = find_table(source, wanted, roles, options)
     if not len(grid.cells):
         raise NoRows("the table has no rows")
     columns = grid.columns()
@@ -72,61 +67,144 @@ def select(
     others = [column for column in columns if column not in taken.values()]
     left_out = {column: grid.unread[column.number] for column in others if column.number in grid.unread}
     if chosen is None:
-        unwanted = [find(name, "--exclude") for name in excluded]
+        unwanted = {find(name, "--exclude") for name in excluded}
         left_out |= {column: "named in --exclude" for column in others if column in unwanted}
-        candidates = [column for column in others if column not in left_out]
+        candidates = dict.fromkeys(column for column in others if column not in left_out)
     else:
-        candidates = list(dict.fromkeys(find(name, "--columns") for name in chosen))
+        candidates = dict.fromkeys(find(name, "--columns") for name in chosen)
         for role, column in taken.items():
             if column in candidates:
                 raise ValueError(f"column {column} is named in both {role} and --columns")
         left_out |= {column: "not in --columns" for column in others if column not in candidates}
 
-    features, unusable = read_features(candidates, grid.prefers_point, grid.notes, chosen is not None)
+    features, unusable = read_features(list(candidates), grid, options.gap_code, chosen is not None)
+    for column in (*unusable, *taken.values()):
+        _check_for_totals(column, grid.notes)
     if chosen is None:
-        empty = [column for column, values in features.items() if np.isnan(values).all()]
-        unusable |= {column: "no values" for column in empty if not (keep_empty and column.name)}
-        if index := saved_index({column: x for column, x in features.items() if column not in unusable}):
-            unusable[index] = "whole numbers without a name, taken for a saved row index"
+        unusable |= _without_amounts(features, keep_empty, grid.notes)
         features = {column: values for column, values in features.items() if column not in unusable}
+        for column, values in features.items():
+            _check_extremes(column, values, grid.notes)
     left_out = dict(sorted((left_out | unusable).items(), key=lambda item: item[0].number))
     if not features:
         reasons = [f"column {column}: {reason}" for column, reason in left_out.items()]
         raise ValueError("; ".join(["no column of numbers is left to cluster", *reasons[:3]]))
-    reject_totals(features)
+    # Few rows, or columns of mostly zeros, can add up by chance.
+    sums = (
+        len(x) >= 6 and np.isclose(np.nansum(x[:-1]), x[-1], rtol=1e-6, atol=0) for x in features.values()
+    )
+    if all(sums) and max(np.count_nonzero(np.nan_to_num(x[:-1])) for x in features.values()) >= 5:
+        row = grid.cells.index[-1]
+        raise ValueError(f"row {row} is the sum of the rows above it in every column; remove the totals")
+    return Selection(grid, taken, features, left_out)
+
+
+def _check_for_totals(column: Column, notes: list[str]) -> None:
+    """A subtotal is no person. "Total" alone may be the name of a plan or a firm."""
+    if column.cells.dtype.kind == "O" and (totals := matches((text := column.as_text()).cells, TOTAL)).any():
+        text.reject(matches(text.cells, "(?i:(?:sub|grand )total.*)"), "{} marks a row of totals; remove it")
+        row = text.cells.index[totals.argmax()]
+        notes.append(f"Row {row} looks like a total in column {column}, but is read as data.")
+
+
+def _without_amounts(features: Features, keep_empty: bool, notes: list[str]) -> dict[Column, str]:
+    """The columns of numbers that are empty or measure nothing, with the reasons.
+
+    A pattern alone gets only a note, since a table may be sorted by an amount.
+    """
+    empty = {column for column, values in features.items() if np.isnan(values).all()}
+    reasons = {column: "no values" for column in empty if not (keep_empty and column.name)}
+    n_unnamed = sum(not column.name and column not in empty for column in features)
     for column, values in features.items():
-        grid.notes += doubts(column, values, chosen is not None)
-    return Selection(grid.format, taken, features, left_out, grid.notes)
+        if column in empty or (values[:100] % 1 > 0).any() or (values % 1 > 0).any():
+            continue
+        values = values[~np.isnan(values)]
+        n_distinct, steps = len(np.unique(values)), np.diff(values)
+        distinct = n_distinct == len(values) >= 3
+        days = _SPREADSHEET_DAYS[0] <= values.min() and values.max() <= _SPREADSHEET_DAYS[1]
+        name = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|[^\x00-\x7f]+", column.name)).lower()
+        named = (
+            ("an id", _ID, True),
+            ("an id", _SERIAL, distinct),
+            ("a code", _CODE, True),
+            ("a code", _PHONE, values.min() >= 1e5),
+            ("a class", _CLASS, n_distinct <= _MOST_CLASSES and np.abs(values).max() < 1000),
+            ("a date", _DATE, days),
+        )
+        if kind := next(
+            (kind for kind, pattern, fits in named if fits and re.fullmatch(pattern, name)), None
+        ):
+            reasons[column] = f"it looks like {kind}; name it in --columns to cluster it"
+        elif distinct and not column.name and n_unnamed == 1 < len(features):
+            reasons[column] = "whole numbers without a name, taken for a saved row index"
+        else:
+            counts_up = distinct and ((steps == 1).all() or (len(values) >= 20 and (steps > 0).all()))
+            in_blocks = 0 < np.count_nonzero(steps) == n_distinct - 1 < min(_MOST_CLASSES, len(values) // 5)
+            if kind := "ids" if counts_up else "classes" if in_blocks else "dates" if days else None:
+                advice = f"if so, pass --exclude {as_option([column])}"
+                notes.append(f"Column {column} is clustered, but may hold {kind}; {advice}.")
+    return reasons
 
 
-def complete_rows(
-    numbers: Gaps, names: Gaps, missing: str, notes: list[str], advice: str | None = None
-) -> np.ndarray:
-    """Mark the rows to keep, given the gaps among `numbers` and among `names`, which no median can fill."""
-    refused = {"refuse": numbers | names, "median": names, "keep": names, "drop": {}}[missing]
-    if found := [column for column, gaps in refused.items() if gaps.any()]:
-        first = min(found, key=lambda column: (refused[column].argmax(), column.number))
-        if advice is None:
-            advice = "fill them in, or pass --missing drop to leave out those rows"
-            advice += "" if any(column in names for column in found) else ", or --missing median"
-        raise ValueError(
-            f"row {first.cells.index[refused[first].argmax()]}, column {first}: the value is missing. "
-            f"Gaps: {_counted(refused)}; {advice}"
+def _outlying(values: np.ndarray) -> list[float]:
+    """The lowest and the highest value, where it lies far from all others."""
+    low, high, found = np.fmin.reduce(values), np.fmax.reduce(values), []
+    for sign, end in ((1, low), (-1, high)):
+        if end % 1 and not is_customary(end):
+            continue
+        rest = sign * values[np.abs(values - end) > 0]
+        if len(np.unique(rest[:1000])) >= 3:
+            gap = rest.min() - sign * end
+            # A code such as -200 can be nearer than a wide column's range, but is then its only negative.
+            only_negative = sign == 1 and end <= -1 and rest.min() >= 0
+            if gap > np.ptp(rest) or (only_negative and (gap > 1 or np.ptp(rest) > 10)):
+                found.append(end)
+    return found
+
+
+def is_customary(value: float) -> bool:
+    return re.fullmatch(r"-1|-9|-[1-9]00+|-?9[9.]+", f"{value:.15g}") is not None
+
+
+def gap_code_in(values: np.ndarray) -> str | None:
+    """A value such as -200 or 999 that is customary for gaps, and lies far from all the other `values`."""
+    return next((f"{value:.15g}" for value in _outlying(values) if is_customary(value)), None)
+
+
+def _check_extremes(column: Column, values: np.ndarray, notes: list[str]) -> None:
+    for value in _outlying(values):
+        marked, code = values == value, f"{value:.15g}"
+        frequent = marked.sum() >= max(2, len(values) / 200)
+        if is_customary(value) and (frequent or code.startswith("-999")):
+            advice = f"pass --gap-code {code} if it marks gaps, or name the column in --columns if it is data"
+            column.reject(marked, "{} lies far outside the rest of the column; " + advice)
+        if frequent:  # the value itself might tell of a person
+            notes.append(
+                f"In column {column}, one value far outside the rest fills {marked.sum():,} rows, from row "
+                f"{column.cells.index[marked.argmax()]} on. It is read as data, unless --gap-code names it."
+            )
+
+
+def complete_rows(selection: Selection, names: Gaps, missing: str, owner: str | None = None) -> np.ndarray:
+    """Mark the rows to keep, given also the gaps among `names`, which no median can fill."""
+    rows, notes = selection.grid.cells.index, selection.grid.notes
+    gaps = {column: np.isnan(values) for column, values in selection.features.items()} | names
+    gaps = {column: gaps[column] for column in sorted(gaps, key=lambda c: c.number) if gaps[column].any()}
+    refused = [column for column in gaps if missing == "refuse" or (missing != "drop" and column in names)]
+    counts = listed([f"{gaps[column].sum():,} in column {column}" for column in refused or gaps], 100)
+    if refused:
+        first = min(refused, key=lambda column: gaps[column].argmax())
+        advice = (
+            f"since {owner} cannot take them" if owner else "or pass --missing drop to leave out those rows"
         )
-    gaps = numbers | names
-    incomplete = np.logical_or.reduce(list(gaps.values()))
-    if missing == "drop" and incomplete.any():
-        rows = next(iter(gaps)).cells.index[incomplete]
-        notes.append(
-            f"Rows with gaps are left out ({len(rows):,} of {len(incomplete):,}): {listed(rows, 5)}. "
-            f"Gaps: {_counted(gaps)}."
-        )
+        advice += "" if owner or names.keys() & refused else ", or --missing median"
+        place = f"row {rows[gaps[first].argmax()]}, column {first}"
+        raise ValueError(f"{place}: the value is missing. Gaps: {counts}; fill them in, {advice}")
+    if gaps and missing == "drop":
+        dropped = rows[incomplete := np.logical_or.reduce(list(gaps.values()))]
+        share = f"{len(dropped):,} of {len(rows):,}"
+        notes.append(f"Rows with gaps are left out ({share}): {listed(dropped, 5)}. Gaps: {counts}.")
         return ~incomplete
-    if missing == "median" and incomplete.any():
-        notes.append(f"Gaps are filled with their column's median: {_counted(gaps)}.")
-    return np.ones(len(incomplete), bool)
-
-
-def _counted(gaps: Gaps) -> str:
-    ordered = sorted(gaps, key=lambda column: column.number)
-    return listed([f"{gaps[c].sum():,} in column {c}" for c in ordered if gaps[c].any()], 100)
+    if gaps and missing == "median":
+        notes.append(f"Gaps are filled with their column's median: {counts}.")
+    return np.ones(len(rows), bool)

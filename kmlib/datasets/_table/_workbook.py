@@ -1,61 +1,111 @@
-"""One sheet of an xlsx workbook, as text."""
+"""One sheet of an xlsx workbook: its values as text, and what number formats show in their place."""
 
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
-from ._cells import is_among, is_number
-from ._grid import SAMPLE_ROWS, Grid, Refusal, check_text_size, text_grid
+from ._grid import SAMPLE_ROWS, Grid, Refusal, is_among, listed, quote
+from ._numbers import is_number
+from ._text import packed
 
-HIDDEN_ROWS = "The sheet has hidden rows, which are read like the others."
+UNSAVED, UNCLEAR = "#UNSAVED!", "#FORMAT!"  # a formula without its value, and a display that we cannot tell
 _HIDDEN_ROW = rb"<(?:\w+:)?row [^>]*\bhidden=.(?:1|true)"  # openpyxl does not tell when it reads row by row
-_STRICT_NAMESPACE = b"purl.oclc.org/ooxml"
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # of a control character, or of an escape's underscore
 _EXACT_BELOW = 10**15  # a spreadsheet keeps 15 digits
 
 
-def read_workbook(path: Path, archive: zipfile.ZipFile, wanted: Sequence[str], for_model: bool) -> Grid:
-    import openpyxl  # slow to import, and needed only here
+def read_workbook(path: Path, archive: zipfile.ZipFile, wanted: Sequence[str], name: str | None) -> Grid:
+    from openpyxl import load_workbook  # slow to import, and needed only here
 
-    check_text_size(sum(member.file_size for member in archive.infolist()))
-    if _STRICT_NAMESPACE in archive.read("xl/workbook.xml"):
+    if b"purl.oclc.org/ooxml" in archive.read("xl/workbook.xml"):
         raise Refusal('this is a Strict Open XML (OOXML) workbook; save it as "Excel Workbook" or as CSV')
-
-    def unlikeliness(sheet: Any) -> tuple[bool, ...]:
-        top = [list(filter(None, row)) for row in islice(_rows(sheet, for_model), SAMPLE_ROWS)]
-        named = for_model and any(is_among(cell, wanted) for row in top for cell in row)
-        return sheet.sheet_state != "visible", not named, sum(any(map(is_number, row)) for row in top) < 3
-
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, not values
-        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-        sheet = min(sheets, key=unlikeliness) if len(sheets) > 1 else sheets[0]
-        others = ", ".join(repr(other.title) for other in sheets if other is not sheet)
-        notes = [f"Only the sheet {sheet.title!r} is read, and not {others}."] if others else []
-        if for_model and re.search(_HIDDEN_ROW, archive.read(sheet._worksheet_path)):
-            notes.append(HIDDEN_ROWS)
-        # A sheet's cells have addresses, so none can have shifted.
-        return replace(text_grid(_rows(sheet, for_model), "xlsx workbook", notes), lengths=None)
+        sheets = load_workbook(file, read_only=True, data_only=True).worksheets
+        sheet, *rivals = _likeliest(sheets, wanted, name)
+        others = [quote(other.title) for other in sheets if other is not sheet and name is None]
+        notes = [f"Only the sheet {sheet.title!r} is read, and not {listed(others)}."] if others else []
+        doubts = ["Several sheets could be meant; choose one with --sheet."] if rivals else []
+        source, formulas = archive.read(sheet._worksheet_path), None
+        if re.search(_HIDDEN_ROW, source):
+            doubts.append("The sheet has hidden rows, which a filter may mean to spare; show or remove them.")
+        if re.search(rb"<(?:\w+:)?f[ >]", source):
+            formulas = load_workbook(file, read_only=True)[sheet.title]
+        shown: dict[int, dict[int, str]] = defaultdict(dict)
+        cells, _ = packed(_rows(sheet, formulas, shown))  # cells have addresses, so none can shift
+    return Grid(cells, "xlsx workbook", notes=notes, doubts=doubts, shown=shown)
 
 
-def _rows(sheet: Any, as_shown: bool) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # some programs record a wrong extent, which would cut the table short
-    for row in sheet.iter_rows():
-        cells = ["" if cell.value is None else _text(cell, as_shown) for cell in row]
+def _likeliest(sheets: list[Any], wanted: Sequence[str], name: str | None) -> list[Any]:
+    """The sheet that is meant, and after it any others that could be."""
+    if name is not None:
+        if not (named := [sheet for sheet in sheets if is_among(sheet.title, [name])]):
+            raise Refusal(f"--sheet {quote(name)} is none of {listed([quote(s.title) for s in sheets])}")
+        return named[:1]
+
+    def unlikeliness(sheet: Any) -> tuple[bool, ...]:
+        top = list(islice(_rows(sheet, None, defaultdict(dict)), SAMPLE_ROWS))
+        named = any(is_among(cell, wanted[:1]) for row in top for cell in row)
+        few_numbers = sum(any(map(is_number, row)) for row in top) < 3
+        return sheet.sheet_state != "visible", not any(top), not named, few_numbers
+
+    ranks = {sheet: unlikeliness(sheet) if len(sheets) > 1 else () for sheet in sheets}
+    return sorted(
+        (sheet for sheet in sheets if ranks[sheet][:3] == min(ranks.values())[:3]), key=ranks.__getitem__
+    )
+
+
+def _rows(sheet: Any, formulas: Any, shown: dict[int, dict[int, str]]) -> Iterator[list[str]]:
+    for each in filter(None, (sheet, formulas)):
+        each.reset_dimensions()  # some programs record a wrong extent, which would cut the table short
+    for row, written in zip(
+        sheet.iter_rows(), formulas.iter_rows() if formulas else repeat(()), strict=False
+    ):
+        cells = ["" if cell.value is None else _text(cell, shown) for cell in row]
+        for place in (place for place, cell in enumerate(written) if cell.data_type == "f"):
+            # A program that cannot calculate saves nothing, or saves 0 and asks for a calculation.
+            stand_in = cells[place] == "0" and getattr(sheet.parent.calculation, "fullCalcOnLoad", False)
+            if stand_in:
+                shown[place + 1][row[place].row] = UNSAVED
+            elif row[place].value is None and row[place].data_type == "n":
+                cells[place] = UNSAVED
         while cells and not cells[-1]:  # formatting alone can stretch a row to the sheet's edge
             cells.pop()
         yield cells
 
 
-def _text(cell: Any, as_shown: bool) -> str:
-    """With `as_shown`, keep what tells ids apart: 7 in the format 000 is 007."""
-    if as_shown and type(cell.value) is int:
-        if abs(cell.value) >= _EXACT_BELOW:
-            return f"{cell.value}.0"  # the same amount, but as an id it is known to be rounded
-        if re.fullmatch("00+", cell.number_format or ""):
-            return str(cell.value).zfill(len(cell.number_format))
-    return str(cell.value)
+def _text(cell: Any, shown: dict[int, dict[int, str]]) -> str:
+    value, form = cell.value, cell.number_format or "General"
+    text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), str(value))
+    if type(value) in (int, float) and abs(value) >= _EXACT_BELOW:
+        shown[cell.column][cell.row] = f"{value:.1f}"  # as an id, it is known to be rounded
+    elif form not in ("General", "@") and (
+        display := _displayed(text if type(value) is str else value, form)
+    ):
+        shown[cell.column][cell.row] = display
+    return text
+
+
+def _displayed(value: Any, form: str) -> str | None:
+    """What a format makes of an id: 7 in the format "C-"000 is C-007. None means the value itself."""
+    parts = re.sub(r'("[^"]*"|\\.)|[_*].|\[[A-Za-z]+[0-9]*\]|\[\$-\w+\]', r"\1", form).split(";")
+    if type(value) not in (int, float):
+        if not (isinstance(value, str) and "@" in parts[-1]):
+            return None
+        return re.sub(r'["\\]', "", parts[-1]).replace("@", value)
+    if value % 1 == 0 and re.fullmatch(r"(?i:general)|[#,]*0(?:\.0+)?|#+", parts[0]):
+        return None
+    tokens = re.findall(r'"[^"]*"|\\.|.', re.sub("(?i)general", "0", parts[0]))
+    places = [place for place, token in enumerate(tokens) if token in "0#"]
+    if value % 1 or value < 0 or not places or any(len(t) == 1 and t not in "0#-+ ():$" for t in tokens):
+        return UNCLEAR
+    digits = list(str(int(value)))
+    for place in reversed(places):
+        tokens[place] = digits.pop() if digits else tokens[place].strip("#")
+    tokens[places[0]] = "".join(digits) + tokens[places[0]]
+    return "".join(token[1:] if token[:1] == "\\" else token.strip('"') for token in tokens)
