@@ -4,7 +4,7 @@ import hashlib
 import os
 import textwrap
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Chapter(Results):
 
     def __init__(self, study: Study, out_dir: str | os.PathLike | None = None) -> None:
         super().__init__(study)
+        self._verdict = cache(partial(rules.verdict, self))
         self.out_dir = None if out_dir is None else Path(out_dir)
 
     @cached_property
@@ -148,19 +149,19 @@ class Chapter(Results):
         """The verdicts on the claims with these keys, each with its rule. They rest on all the data sets."""
         paragraphs = []
         for key in claims:
-            claim, found = rules.CLAIMS[key], rules.verdict(self, key)
+            claim, found = rules.CLAIMS[key], self._verdict(key)
             decision = f"Verdict: {found.outcome}.** {found.evidence}"
             if found.obstacle and self.is_short_check:
                 decision = (
                     f"Verdict of [the full run]({self.link(claim.link)}): "
-                    f"{rules.verdict(self.judged, key).outcome}.** This short check is too small to judge it."
+                    f"{self.judged._verdict(key).outcome}.** This short check is too small to judge it."
                 )
             paragraphs.append(f"**{claim.source}: {claim.statement}. {decision}\n\n> {claim.rule}")
         return Markdown("\n\n".join(paragraphs))
 
     def evidence(self, key: str, datasets: Sequence[str]) -> Table:
         """The cases behind the verdict on one claim, as far as they concern `datasets`."""
-        claim, found = rules.CLAIMS[key], rules.verdict(self, key)
+        claim, found = rules.CLAIMS[key], self._verdict(key)
         cases = pd.DataFrame(
             [
                 [*case[:4], rules.result(case.passed, found.outcome != rules.NOT_TESTABLE)]

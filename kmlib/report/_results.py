@@ -49,10 +49,16 @@ class Results:
 
         Every method has its columns, with NaN where it failed or was not run.
         """
-        values = runs.pivot(index="seed", columns=["method", "dataset"], values=column)
-        methods = list(dict.fromkeys([*METHODS, *self.own_methods, *runs["method"]]))
+        cells = zip(*(runs[name].tolist() for name in ("seed", "method", "dataset", column)), strict=True)
+        values = {(seed, method, dataset): value for seed, method, dataset, value in cells}
+        if len(values) < len(runs):
+            raise ValueError(
+                "A replicate has several runs here. Select one `max_iter` and one `n_deletions`."
+            )
+        methods = list(dict.fromkeys([*METHODS, *self.own_methods, *runs["method"].unique()]))
         columns = pd.MultiIndex.from_product([methods, list(datasets)], names=["method", "dataset"])
-        return values.astype(float).reindex(index=range(self.replicates), columns=columns)
+        rows = [[values.get((seed, *key), np.nan) for key in columns] for seed in range(self.replicates)]
+        return pd.DataFrame(np.array(rows, dtype=float), columns=columns).rename_axis("seed")
 
     @cached_property
     def datasets(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -61,7 +62,7 @@ class Table:
 
     def __init__(self, name: str, cells: pd.DataFrame, caption: str, note: str, see: Link | None) -> None:
         self.name, self.cells, self.caption, self.see = name, cells, caption, see
-        self._texts = cells.map(str)
+        self._texts = _written(cells, str)
         everything = "\n".join(self._texts.to_numpy().ravel())
         legends = (legend for mark, legend in _LEGENDS.items() if re.search(mark, everything, re.MULTILINE))
         self.note = " ".join(filter(None, [note.strip(), *legends]))
@@ -94,10 +95,10 @@ class Table:
         )
 
     def csv(self) -> str:
-        return self._texts.map(_csv).rename(columns=_csv).to_csv(index=False, lineterminator="\r\n")
+        return _written(self._texts, _csv).to_csv(index=False, lineterminator="\r\n")
 
     def markdown(self) -> str:
-        cells = self._texts.map(_markdown).rename(columns=_markdown)
+        cells = _written(self._texts, _markdown)
         sides = ["right" if numeric else "left" for numeric in self._numeric] if len(cells) else None
         grid = cells.to_markdown(index=False, disable_numparse=True, colalign=sides)
         return "\n\n".join(filter(None, [_markdown(self.caption), grid, _markdown(self.note)])) + "\n"
@@ -114,7 +115,7 @@ class Table:
             rf"p{{\dimexpr {share:.3f}\linewidth-2\tabcolsep}}"
             for share, numeric in zip(0.99 * widths / widths.sum(), self._numeric, strict=True)
         )
-        cells = self._grouped().map(_latex).rename(columns=_latex)
+        cells = _written(self._grouped(), _latex)
         grid = cells.style.hide().to_latex(
             column_format=layout,
             environment="longtable",
@@ -140,6 +141,12 @@ class Table:
     def __repr__(self) -> str:
         lines = map(" | ".join, [self._texts.columns, *self._texts.to_numpy()])
         return "\n".join(filter(None, [self.caption, *lines, self.note]))
+
+
+def _written(cells: pd.DataFrame, write: Callable[[Any], str]) -> pd.DataFrame:
+    """Apply `write` to each cell and title. Objects are much quicker here than pandas' own strings."""
+    texts = np.frompyfunc(write, 1, 1)(cells.to_numpy())
+    return pd.DataFrame(texts, columns=list(map(write, cells.columns)), dtype=object)
 
 
 def _holds_numbers(column: pd.Series) -> bool:

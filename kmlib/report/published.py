@@ -1,6 +1,7 @@
 """The figures printed in the paper (Ginart et al.) and in the report on it (Patel, Son and Zhang)."""
 
 from decimal import Decimal
+from functools import cache
 
 import pandas as pd
 
@@ -27,6 +28,11 @@ def table(source: str, number: int) -> pd.DataFrame:
     `mean` and `sd` are numbers, and NaN where the cell reads NA. `text` has both with their digits as
     printed, but times in milliseconds. `max_iter` tells apart the cells of the report's Table 1.
     """
+    return _table(source, number).copy()
+
+
+@cache
+def _table(source: str, number: int) -> pd.DataFrame:
     cells = _CELLS[(_CELLS["source"] == _SOURCES[source]) & (_CELLS["table"] == number)]
     texts = [_as_printed(*cell) for cell in zip(cells["metric"], cells["mean"], cells["sd"], strict=True)]
     cells = cells.assign(text=texts).astype({"mean": float, "sd": float})
