@@ -3,8 +3,7 @@
 The arithmetic behind each table and plot is in the notebooks. This package never fits a model.
 """
 
-from . import demo, findings, fmt, plots, published, rules, tables
-from ._analysis._report import Report
+from . import demo, fmt, published, rules
 from ._chapter import Chapter
 from ._figure import Figure, literal, log_scale
 from ._intervals import Estimate, difference, estimate, gmean, ratio, ratios
@@ -15,19 +14,15 @@ __all__ = [
     "Estimate",
     "Figure",
     "Link",
-    "Report",
     "demo",
     "difference",
     "estimate",
-    "findings",
     "fmt",
     "gmean",
     "literal",
     "log_scale",
-    "plots",
     "published",
     "ratio",
     "ratios",
     "rules",
-    "tables",
 ]

@@ -50,7 +50,7 @@ class Results:
         Every method has its columns, with NaN where it failed or was not run.
         """
         cells = zip(*(runs[name].tolist() for name in ("seed", "method", "dataset", column)), strict=True)
-        values = {(seed, method, dataset): value for seed, method, dataset, value in cells}
+        values = {tuple(key): value for *key, value in cells}
         if len(values) < len(runs):
             raise ValueError(
                 "A replicate has several runs here. Select one `max_iter` and one `n_deletions`."

@@ -122,7 +122,7 @@ def test_dc_is_not_steady_if_it_varies_nearly_as_much_as_q():
 def test_a_loss_ratio_is_held_to_the_published_spread():
     study = copy.deepcopy(AS_PRINTED)
     study.change("quality", "method == 'dckmeans' and dataset == 'mnist'", "loss", 1.0)
-    assert "It is missed by DC on MNIST." in verdict(study, "ratios").evidence
+    assert "The misses: DC on MNIST." in verdict(study, "ratios").evidence
 
 
 def test_a_rivals_unclear_lead_is_shown(study):

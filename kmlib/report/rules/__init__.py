@@ -1,5 +1,6 @@
 """The claims of both publications, the rule that decides each, and the rule that recommends a method."""
 
+from .._results import Results
 from . import _paper, _report
 from ._advice import ADVICE, options
 from ._judging import (
@@ -12,7 +13,6 @@ from ._judging import (
     REPRODUCED,
     SIMILAR_LOSS,
     SPEEDUP_SHARE,
-    Results,
     Verdict,
     result,
 )

@@ -70,7 +70,7 @@ def tally(results: Results, cases: list[Case], remark: str = "", outcome: str = 
     if not measured:
         return Verdict(NOT_TESTABLE, "What this needs was not measured, or its runs failed.", cases)
     misses = [
-        f"{case.subject} on {results.title(case.dataset)}" if case.dataset else case.subject.lower()
+        " on ".join(filter(None, [case.subject, case.dataset and results.title(case.dataset)]))
         for case in measured
         if not case.passed
     ]
@@ -78,7 +78,7 @@ def tally(results: Results, cases: list[Case], remark: str = "", outcome: str = 
     outcome = outcome or (REPRODUCED if not misses else PARTLY if passed >= len(misses) else NOT_REPRODUCED)
     evidence = f"The rule is met in {passed} of {count(len(measured), 'case')}."
     if misses:
-        evidence += f" It is missed by {listing(misses)}."
+        evidence += f" The misses: {listing(misses)}."
     if unmeasured := len(cases) - len(measured):
         evidence += f" Another {unmeasured} could not be measured."
         outcome = PARTLY if outcome == REPRODUCED else outcome

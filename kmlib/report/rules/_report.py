@@ -49,7 +49,7 @@ def _twenty_iterations(results: Results, sets: list[str]) -> Verdict:
     twenty, converged = (quality(results, "loss", limit)["kmeans"] for limit in (REPORT_ITER, CONVERGED))
     gains = pd.Series({dataset: ratio(twenty[dataset], converged[dataset]).value - 1 for dataset in sets})
     cases = [
-        Case(dataset, "k-means", percent(gain, 2), "", None if math.isnan(gain) else gain < _NEGLIGIBLE_GAIN)
+        Case(dataset, "", percent(gain, 2), "", None if math.isnan(gain) else gain < _NEGLIGIBLE_GAIN)
         for dataset, gain in gains.items()
     ]
     worst = gains.max()

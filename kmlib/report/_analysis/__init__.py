@@ -1,1 +1,0 @@
-"""What the measurements say: estimates, checks against published values, advice and verdicts."""

@@ -1,1 +1,0 @@
-"""The three kinds of exhibit, and the formats that they are written in."""

@@ -1,1 +1,0 @@
-"""The exhibits by topic: each table beside its plot and its finding."""
