@@ -68,7 +68,8 @@ def test_no_erased_row_or_id_stays_in_the_folder_and_the_file_stops_growing(tmp_
 def test_the_same_search_finds_them_after_plain_deletes(tmp_path):
     held = {number: number for number in range(300)}
     with closing(sqlite3.connect(tmp_path / "plain", isolation_level=None)) as plain:
-        plain.executescript("PRAGMA secure_delete = OFF; CREATE TABLE rows (id TEXT PRIMARY KEY, x BLOB)")
+        plain.executescript("PRAGMA secure_delete = OFF; PRAGMA synchronous = OFF")
+        plain.execute("CREATE TABLE rows (id TEXT PRIMARY KEY, x BLOB)")
 
         def update(x, id):
             plain.execute("REPLACE INTO rows VALUES (?, ?)", (id, x.tobytes()))
