@@ -1,5 +1,6 @@
 """Running the planned work: untimed runs through joblib, timed ones alone in this process."""
 
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -67,8 +68,9 @@ class Finished:
 
 def _others_cpu_seconds() -> float:
     """A counter of the processor time that went to other programs, other virtual machines included."""
-    times = psutil.cpu_times()
-    return sum(getattr(times, kind, 0.0) for kind in ("user", "nice", "system", "steal")) - process_time()
+    times, own = psutil.cpu_times(), os.times()
+    used = sum(getattr(times, kind, 0.0) for kind in ("user", "nice", "system", "steal"))
+    return used - process_time() - own.children_user - own.children_system
 
 
 def outcome_of(task: Task) -> Rows:
@@ -95,7 +97,8 @@ def execute(task: Task, expected_code: str) -> Finished:
         raise ValueError("A worker has another version of kmlib. Install the same one on every worker.")
     before = _others_cpu_seconds()
     rows, seconds = timed(outcome_of, task)
-    others = (_others_cpu_seconds() - before) / (psutil.cpu_count() or 1)
+    # The counters tick, so small negatives must stay to cancel. A large one is an idle worker that ended.
+    others = max(_others_cpu_seconds() - before, -0.1) / (psutil.cpu_count() or 1)
     return Finished(task.name, rows, seconds, others if task.timed else None)
 
 

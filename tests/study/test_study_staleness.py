@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
@@ -22,7 +24,7 @@ def other_nmi(monkeypatch):
 
 
 def test_every_fingerprint_rests_on_runs_that_succeed(measured):
-    rows = {table: [] for table in COLUMNS}
+    rows = {table: [] for table in COLUMNS if table != "command"}  # it starts processes, and has no probe
     for name in _behaviour._tasks():
         for table, found in _behaviour._outputs(name).items():
             rows[table] += found
@@ -85,3 +87,12 @@ def test_a_busy_machine_is_recorded(tmp_path, monkeypatch, share, busy):
     study.results("scaling")
     origin = json.loads((tmp_path / "results/manifest.json").read_text())["provenance"]["scaling"]
     assert origin["other_load"] == pytest.approx(share, rel=0.5) and study.busy == busy
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it keeps no account of child processes")
+def test_a_command_that_a_run_times_is_not_another_program(monkeypatch):
+    monkeypatch.setattr(_tasks.psutil, "cpu_times", lambda: None)  # so only our own share moves the counter
+    monkeypatch.setattr(_tasks, "process_time", lambda: 0)
+    before = _tasks._others_cpu_seconds()
+    subprocess.run([sys.executable, "-c", "import time\nwhile time.process_time() < 0.2: pass"], check=True)
+    assert before - _tasks._others_cpu_seconds() > 0.15
