@@ -6,8 +6,10 @@ from pathlib import Path
 import nbformat
 import pytest
 
+import kmlib
+
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_readme_example_forgets(tmp_path, monkeypatch):
@@ -15,8 +17,9 @@ def test_the_readme_example_forgets(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(example, names)
-    assert len(names["model"].ids_) == len(names["X"]) - 2
-    saved = (tmp_path / "segments.kmlib").read_bytes()
+    with kmlib.Store("segments.db") as store:
+        assert len(store.model.ids_) == len(names["X"]) - 2
+    saved = (tmp_path / "segments.db").read_bytes()
     assert b'"c-78"' in saved and b'"c-77"' not in saved
 
 

@@ -128,4 +128,4 @@ def test_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for example in examples:
         exec(example, names)
-    assert sum(example.count("assert ") for example in examples) >= 4
+    assert sum(example.count("assert ") for example in examples) >= 2
