@@ -21,7 +21,7 @@ def _opened(path: str | os.PathLike) -> tuple[Any, _file.Digests]:
     header, arrays, version, digests = _file.read(path)
     with checking(invalid := f"{path} is not a valid kmlib model"):
         model = kind_named_in(header)._from_snapshot(header, arrays)
-    if version < (2 if model._format_name.startswith("sklearn.") else 1):
+    if version not in (3, 2 if model._format_name.startswith("sklearn.") else 1):
         raise ValueError(f"{invalid}: format version {version} has no {model._format_name}.")
     record_visit(model, path, Visit(digests.checksum, seen.stamp if seen else None))
     return model, digests

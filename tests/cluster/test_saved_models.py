@@ -130,7 +130,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     def disk_full(_):
         raise OSError(28, "No space left on device")
 
-    model = KMeans(3, random_state=0).fit(blobs())
+    model = KMeans(3, random_state=0).fit(blobs(), ids=range(200))
     before = saved_bytes(model, tmp_path)
     model.delete(0)
     monkeypatch.setattr("os.fsync", disk_full)

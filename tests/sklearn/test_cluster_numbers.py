@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from cluster_support import assert_same_model, blobs, grid
 from old_format import in_the_old_format
@@ -71,7 +72,7 @@ def test_a_stored_model_keeps_its_numbers_until_a_request_says_that_they_move(
     with warnings.catch_warnings(record=True, action=action) as shown:
         assert model.delete(0).n_rows == model.delete(1).n_rows == 1
     (warning,) = shown
-    moved = np.flatnonzero(old.labels_[2:] != model.labels_)[0]
-    assert f"{old.labels_[2 + moved]} is now {model.labels_[moved]}" in str(warning.message)
+    for was, now in enumerate(pd.crosstab(old.labels_[2:], model.labels_).idxmax(axis=1)):
+        assert (f"{was} is now {now}" in str(warning.message)) == (was != now)
     fresh = fitted(np.arange(2, 400))
     assert_same_model(*((each[-1] if hasattr(each, "steps") else each) for each in (model, fresh)))

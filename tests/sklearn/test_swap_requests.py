@@ -22,7 +22,7 @@ SETTINGS = {
     "restarts": {"n_init": 3},
     "random": {"init": "random", "n_init": 3},
     "array": {"init": np.linspace(0, 1, 10).reshape(5, 2)},
-    "empty clusters": {"init": np.array([[0.5, 0.5], [9, 9], [0.2, 0.2], [-9, 9], [0.5, 0.5]])},
+    "empty clusters": {"init": np.array([[0.5, 0.51], [9, 9], [0.2, 0.2], [-9, 9], [0.5, 0.51]])},
     "function": {"init": some_rows, "n_init": 2},
     "loose tol": {"tol": 0.05},
     "no tol": {"tol": 0},
