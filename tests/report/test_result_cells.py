@@ -1,6 +1,7 @@
 """The chapters' stored results: they follow `datasets`, and stay true when the measurements are altered."""
 
 import re
+from pathlib import Path
 
 import pytest
 from notebook_cells import METHOD_CHAPTERS, halves, run
@@ -43,6 +44,13 @@ def test_one_list_chooses_the_data_sets_and_failed_runs_leave_no_false_number(nu
     assert ("not measured" if number == "12" else "Postures") in text
     assert not re.search(r"MNIST|Botnet|Gaussian|\bnan", text)
     assert ("MemoryError" in text) == (number == "01")
+
+
+@pytest.mark.parametrize("number", ["01", *METHOD_CHAPTERS])
+def test_the_results_of_an_earlier_release_are_shown(number):
+    folder = Path(__file__).parents[1] / "released" / "49e4bae" / "results"
+    session = run(halves(number)[1], results=folder)
+    assert "The stored results above" in session.prose() and not re.search(r"\bnan\b", session.prose())
 
 
 def test_a_sweeps_sentence_and_table_have_one_base():
