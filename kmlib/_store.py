@@ -141,6 +141,7 @@ class _StoreKeeper(Keeper):
     def __init__(self, target: Path, timeout: float) -> None:
         self._target, self._timeout = target, timeout
         self._thread: tuple[int, int] | None = None  # the process and thread that are at work here
+        self._is_requesting = False
         self._in_step = True  # false while the model and the ledger change, and so after any failure of that
         with ExitStack() as until_it_is_open:
             # In a folder that nobody has locked and we cannot write to, SQLite's own lock must do.
@@ -180,8 +181,12 @@ class _StoreKeeper(Keeper):
                 with suppress(OSError):  # a disk without room for this may still have room for an erasure
                     self._ledger.reclaim()
                 self._catch_up()
-            yield
-            self._in_step = True
+            try:
+                self._is_requesting = True
+                yield
+                self._in_step = True
+            finally:
+                self._is_requesting = False
 
     def _catch_up(self) -> None:
         if not self._in_step:
@@ -202,7 +207,7 @@ class _StoreKeeper(Keeper):
                 pass
 
     def admit(self) -> None:
-        if not self._is_at_work():
+        if not (self._is_requesting and self._is_at_work()):
             raise ValueError(
                 "This model belongs to a store, which would not learn of the change. Call the store's "
                 "delete, insert or update, or create a new store for a new fit. Nothing was changed."

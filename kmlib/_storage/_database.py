@@ -70,9 +70,10 @@ class Database:
         self._journal = journal_of(path)
         self._busy = threading.RLock()
         self._pending: dict[int, bytearray] = {}
+        with _opening:
+            _OPEN.add(self)
         self._connect()
         self._identity: os.stat_result | None = os.fstat(self._file.fileno())
-        _OPEN.add(self)
 
     def _connect(self) -> None:
         self._process, self._file = os.getpid(), self.path.open("rb", buffering=0)
@@ -248,17 +249,21 @@ def _close(connection: sqlite3.Connection, file: Any) -> None:
 
 # A child would inherit SQLite's record of a transaction, and wait for it for ever. So a fork waits instead.
 _OPEN: "weakref.WeakSet[Database]" = weakref.WeakSet()
-_forking = threading.local()
+_opening = threading.Lock()
+_held_for_fork: list = []
 
 
 def _before_fork() -> None:
-    _forking.locks = sorted((database._busy for database in _OPEN), key=id)
-    for lock in _forking.locks:
-        lock.acquire()
+    _opening.acquire()
+    _held_for_fork.append(_opening)
+    for database in list(_OPEN):
+        database._busy.acquire()
+        _held_for_fork.append(database._busy)
 
 
 def _after_fork() -> None:
-    for lock in _forking.locks:
+    locks, _held_for_fork[:] = _held_for_fork[::-1], []
+    for lock in locks:
         lock.release()
 
 

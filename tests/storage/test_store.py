@@ -10,6 +10,7 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -234,6 +235,8 @@ def test_waiting_has_a_limit(store, path):
 def test_an_edit_gives_the_digests_of_the_files_that_save_would_write(store, path):
     with editing(path) as opened:
         opened.writer.delete(IDS[0])
+        with pytest.raises(ValueError, match="belongs to a store"):
+            opened.model.fit(X)
         assert (opened.sha256, opened.save()) == (file_sha256(fitted()), file_sha256(fitted(range(1, 60))))
     model, digest = reading(path)
     store.delete(IDS[1])
@@ -330,3 +333,36 @@ def test_the_journal_is_no_more_open_than_the_store(store, path, monkeypatch):
     monkeypatch.setattr(Database, "_flush", spy)
     store.delete(IDS[0])
     assert seen == [((0o640, None), True)] and not journal_of(path).exists()
+
+
+@pytest.mark.skipif(not hasattr(os, "getuid") or os.getuid(), reason="needs root, to act as other users")
+def test_a_group_shares_a_store_and_a_reader_needs_no_right_to_write():
+    def as_user(user, groups, action):
+        def act():
+            os.setgroups(groups), os.setgid(user), os.setuid(user)
+            with Store(path) as store:
+                action(store)
+
+        assert ended(in_a_fork(act)) == 0
+
+    def only_read(store):
+        assert_same(store, expected)
+        with pytest.raises(PermissionError):
+            store.delete(IDS[2])
+
+    def fail_halfway(store):
+        with disk_that_ends_at(100_000), pytest.raises(OSError):
+            store.delete(IDS[2])
+
+    with TemporaryDirectory() as folder:
+        with Store.create(path := Path(folder, "store"), fitted()) as store:
+            store.delete(IDS[0])
+        expected = fitted(range(2, 60))
+        for shared, mode in ((folder, 0o775), (path, 0o664)):
+            os.chown(shared, 0, 5678), os.chmod(shared, mode)
+        as_user(1001, [5678], fail_halfway)
+        assert journal_of(path).stat().st_gid == 5678
+        as_user(1002, [5678], lambda store: store.delete(IDS[1]))
+        as_user(1003, [], only_read)
+        path.with_name(".store.lock").unlink()
+        as_user(1003, [], only_read)
