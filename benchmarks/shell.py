@@ -1,12 +1,16 @@
-"""`kmlib fit` and `kmlib delete` on a large table, as whole processes."""
+"""The commands on a large CSV file, as whole processes, beside a script that reads it and refits."""
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from kmlib.report import fmt
 from kmlib.study._clock import timed
@@ -14,53 +18,103 @@ from kmlib.study._tables import Row
 from kmlib.study._workload import Workload
 
 from .benchmark import Benchmark
-from .cases import Case, first_rows
-from .page import megabytes
+from .cases import Case
+
+_SCRIPT = """
+import sys, pandas
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import StandardScaler
+table = pandas.read_csv(sys.argv[1], index_col="customer")
+KMeans(int(sys.argv[2]), random_state=0).fit(StandardScaler().fit_transform(table))
+from benchmarks.peak import resident_bytes
+print(resident_bytes(peak=True))
+"""
+_ROUNDS = 3
 
 
 def commands(data: Workload, budget: float) -> Iterator[Row]:
-    _fit_and_delete(first_rows(data, 20_000))  # enough rows to compile the threaded kernels too
-    yield from _fit_and_delete(data)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        model, ids, receipt = folder / "model", folder / "ids.txt", folder / "receipt.json"
 
+        def fit(table: Path) -> Row:
+            model.unlink(missing_ok=True)
+            return _kmlib("fit", table, "--id", "customer", "--k", data.k, "--out", model)
 
-def _fit_and_delete(data: Workload) -> list[Row]:
-    frame = pd.DataFrame(data.X).add_prefix("x")
-    frame.insert(0, "customer", [f"c-{row:07}" for row in data.ids])
-    erased = frame.customer[data.requests(0, data.affordable_deletions(1000))]
-    with TemporaryDirectory() as folder:
-        table, model, ids = (Path(folder, name) for name in ("table.parquet", "model.kmlib", "ids.txt"))
-        frame.to_parquet(table, index=False)
-        ids.write_text("\n".join(erased) + "\n")
-        runs = {
-            "`kmlib fit`": ["fit", table, "--id", "customer", "--k", data.k, "--out", model],
-            f"`kmlib delete`, {len(erased):,} ids": [
-                "delete",
-                model,
-                "--ids",
-                ids,
-                "--receipt",
-                f"{model}.json",
-            ],
-        }
-        return [
-            {"command": name, **_run(arguments), "file_bytes": model.stat().st_size}
-            for name, arguments in runs.items()
+        def delete() -> Row:
+            receipt.unlink(missing_ok=True)
+            return _kmlib("delete", model, "--ids", ids, "--receipt", receipt)
+
+        ids.write_text("\n".join(_ids(data.requests(0, data.affordable_deletions(1000)))) + "\n")
+        changes = _write(data.X[:1000] + 0.01, folder / "changes.csv")
+        clean, european = _write(data.X, folder / "clean.csv"), folder / "european.csv"
+        european.write_bytes(b"Our customers\n" + clean.read_bytes().translate(bytes.maketrans(b",.", b";,")))
+        fit(clean), delete()  # which compile any kernel that is not yet in the cache
+
+        # The routes take turns, so that a slow spell of the machine falls on all of them.
+        rounds = [
+            (_run("-c", _SCRIPT, clean, data.k), fit(european), fit(clean), delete()) for _ in range(_ROUNDS)
         ]
+        script, odd, fitted, deleted = map(_medians, zip(*rounds, strict=True))
+        yield _compared("`kmlib fit`", fitted, "the script", script)
+        yield _compared("`kmlib delete`", deleted, "the script", script)
+        for command, *more in (("update", changes), ("verify",), ("predict", "--out", folder / "out.csv")):
+            yield _compared(f"`kmlib {command}`", _kmlib(command, model, *more), "the script", script)
+        yield _compared("`fit`, decimal commas", odd, "the clean file", fitted)
+
+        n_rows, n_columns = data.X.shape
+        wide, few = data.X[: n_rows // 100 * 100].reshape(-1, 100 * n_columns), data.X[: n_rows // 10]
+        for what, small, large in (
+            ("rows", (few, 7), (data.X, 7)),
+            ("columns", (wide[:, : 10 * n_columns], 7), (wide, 7)),
+            ("id length", (few, 100), (few, 1000)),
+        ):
+            tenth, whole = (fit(_write(X, clean, digits)) for X, digits in (small, large))
+            yield _compared(f"`fit`, 10x the {what}", whole, "a tenth", tenth)
 
 
-def _run(arguments: list) -> Row:
-    command = [sys.executable, "-m", "benchmarks.peak", *map(str, arguments)]
+def _ids(numbers: Iterable[int], digits: int = 7) -> list[str]:
+    return [f"c-{number:0{digits}}" for number in numbers]
+
+
+def _write(X: np.ndarray, path: Path, digits: int = 7) -> Path:
+    columns = {f"x{place}": values for place, values in enumerate(X.round(4).T)}
+    table = pa.table({"customer": _ids(range(len(X)), digits), **columns})
+    csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
+    return path
+
+
+def _kmlib(*arguments: object) -> Row:
+    return _run("-m", "benchmarks.peak", *arguments)
+
+
+def _run(*arguments: object) -> Row:
+    command = [sys.executable, *map(str, arguments)]
     output, taken = timed(subprocess.check_output, command, cwd=Path(__file__).parent.parent)
     return {"seconds": taken, "peak_bytes": int(output.split()[-1])}
+
+
+def _medians(runs: tuple[Row, ...]) -> Row:
+    return {measure: median(run[measure] for run in runs) for measure in runs[0]}
+
+
+def _compared(command: str, ours: Row, beside: str, theirs: Row) -> Row:
+    return {
+        "command": command,
+        "beside": beside,
+        **ours,
+        **{f"base_{m}": value for m, value in theirs.items()},
+    }
 
 
 def _show(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Command": rows["command"],
-            "Time (s)": rows["seconds"].map(fmt.figures),
-            "Peak memory": rows["peak_bytes"].map(megabytes),
-            "Model file": rows["file_bytes"].map(megabytes),
+            "Seconds": rows["seconds"].map(fmt.figures),
+            "Beside": rows["beside"],
+            "Time": (rows["seconds"] / rows["base_seconds"]).map("{:.2f}×".format),
+            "Peak memory": (rows["peak_bytes"] / rows["base_peak_bytes"]).map("{:.2f}×".format),
         }
     )
 

@@ -11,6 +11,7 @@ from decimal import Decimal
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
+from uuid import UUID
 
 import openpyxl
 import pandas as pd
@@ -20,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 import kmlib
 from kmlib._storage import _file
 from kmlib.cli import main
-from kmlib.cli._models import _delete
+from kmlib.cli._models import _delete, _recipe
 from kmlib.sklearn import KMeans, make_pipeline
 
 IDS = ["7", "007", "1042", "1040000000000000", "Zoë", "Lee, Ann", "ann@example.org", "NA"]
@@ -200,6 +201,8 @@ def test_the_sheet_and_the_encoding_of_a_list_can_be_named(kmlib_command):
     [
         ("01042", "", "'01042', but"),
         ("ANN@example.org", "", "'ANN@example.org', but"),
+        ("(10-42)", "", "'(10-42)', but"),
+        ("<b>**1042**</b>", "", "</b>', but"),
         ("Zoe", "", "'Zoe', but"),
         ("Zoë", "--encoding cp1250", "'ZoĂ«', but"),
         ("7 1042", "", "joined in '7 1042'"),
@@ -231,6 +234,15 @@ def test_a_person_whom_python_added_is_found_under_any_spelling(kmlib_command, b
     assert "replaced the rows of 1.\nSaved 10 rows" in kmlib_command("update copy new.csv").out
     kmlib_command("delete model --ids ids --missing-ok")
     assert Path("model").read_bytes() == before
+
+
+def test_ids_that_an_earlier_reader_garbled_are_not_missed(kmlib_command):
+    uuid = UUID(int=2**127 + 0x275C0A41)
+    with kmlib.edit("model") as model:
+        model.insert(pd.DataFrame({"x": [2.5, 3.5]}), ids=[repr(uuid.bytes), "£oœ"])
+    assert "--exact-ids" in kmlib_command("delete model Łoś --missing-ok", 1).err
+    assert "Erased 1 id" in kmlib_command(f"delete model {uuid}").out
+    assert set(kmlib.load("model").ids_) == {*IDS, "£oœ"}
 
 
 def test_an_id_that_was_wrapped_twice_is_found_as_it_was_written(kmlib_command, before):
@@ -304,8 +316,8 @@ def test_a_receipt_that_cannot_be_saved_is_printed(kmlib_command, monkeypatch):
 def test_of_two_jobs_that_name_one_receipt_the_loser_prints_its_own(kmlib_command, monkeypatch, placeholder):
     if placeholder:
         Path("r.json").touch()
-    options = _delete.fit_options
-    monkeypatch.setattr(_delete, "fit_options", lambda m: Path("r.json").write_text("theirs") and options(m))
+    options = _recipe.fit_options
+    monkeypatch.setattr(_recipe, "fit_options", lambda m: Path("r.json").write_text("theirs") and options(m))
     out, err = kmlib_command("delete model 7 --receipt r.json", 1)
     assert "Another job" in err and json.loads(out)["ids_erased"] == 1
     assert Path("r.json").read_text() == "theirs"

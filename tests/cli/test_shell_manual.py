@@ -1,5 +1,6 @@
 """The manual's walk from a table to a checked receipt prints what the page shows."""
 
+import json
 import re
 from pathlib import Path
 
@@ -19,4 +20,9 @@ def test_the_walk(kmlib_command):
         for name, value in match.groupdict().items():
             assert seen.setdefault(name, value) == value, command
     assert len({seen["first"], seen["second"], seen["third"]}) == 3
+    Path("current.csv").write_text(
+        "customer,age,spend\n60,30,140\n12,25,130\n19,27,150\n31,61,900\n52,66,1000\n"
+    )
+    options = json.loads(Path("receipt.json").read_text())["fit_options"]
+    assert seen["third"] in kmlib_command(f"fit current.csv --out audit.kmlib {options}").out
     assert Path("audit.kmlib").read_bytes() == Path("segments.kmlib").read_bytes()

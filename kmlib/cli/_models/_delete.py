@@ -15,12 +15,13 @@ from ..._load import editing
 from .._messages import counted, reason, saved, some, stage, tell
 from ._outputs import output_path
 from ._people import People, options_of
-from ._recipe import fit_options
 
 
 def run(arguments: argparse.Namespace) -> None:
     stage(f"Opening {arguments.model}")
     with editing(arguments.model) as opened:
+        from ._recipe import fit_options  # scikit-learn can be imported while the file is read
+
         model, receipt_file = opened.model, _new_receipt(arguments)
         found, n_unknown = _find(People.of(model, arguments), arguments)
         stage(f"Erasing {counted(len(found), 'id')}")

@@ -40,8 +40,10 @@ def run(arguments: argparse.Namespace) -> None:
             _refuse_to_bring_back(rows.index.to_series(), replaced, at_start, arguments)
         tell(*notes, f"Columns used: {', '.join(rows.columns)}")
         fit_rows(model := build(arguments.k, arguments.seed, arguments.scale, missing), rows)
+        del rows, _, reading  # the model has its own copy, and saving needs the room
+        stage(f"Writing {arguments.out}")
         digest = _make_store(model, target) if arguments.store else save(model, target).sha256
-    tell(*_clusters(model), *saved(len(rows), arguments.out, digest))
+    tell(*_clusters(model), *saved(len(model.labels_), arguments.out, digest))
 
 
 def _read(arguments: argparse.Namespace, missing: str) -> Records:

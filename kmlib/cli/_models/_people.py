@@ -1,6 +1,7 @@
 """Who is meant: the ids that a user passes, matched with those that a model or a table holds."""
 
 import argparse
+import codecs
 import os
 import re
 import warnings
@@ -8,6 +9,7 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,8 @@ from ...datasets._table._ids import among, is_rounded, look_alike, read_id_list,
 from .._messages import counted, some
 
 _SEPARATOR = r"[\s,;]+"
+_CODE_PAGES = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1257")
+_UUID_BYTES = r"""b['"](?:\\x[0-9a-f]{2}|\\[tnr'\\]|[ -\[\]-~]){16}['"]"""  # as kmlib 0.1 could store a UUID
 
 
 def options_of(arguments: argparse.Namespace) -> Options:
@@ -49,10 +53,15 @@ class People:
         self.own, self._id_name, self._arguments, self._holder = own, id_name, arguments, holder
         self._written = as_ids(own)
         self.ids = tidy_ids(self._written)
+        if (raw := matches(self.ids, _UUID_BYTES)).any():
+            self.ids[raw] = [
+                str(UUID(bytes=codecs.decode(id[2:-1], "unicode_escape").encode("latin-1")))
+                for id in self.ids[raw]
+            ]
 
     @classmethod
     def of(cls, model: Any, arguments: argparse.Namespace) -> "People":
-        model.rows([])  # raises if the fit had no ids, when nobody could be found
+        model._state.source.demand()  # raises if the fit had no ids, when nobody could be found
         return cls(model.ids_, id_name_of(model), arguments)
 
     def spelled(self, ids: pd.Series) -> pd.Series:
@@ -99,10 +108,14 @@ class People:
             return
         way_on = "Nothing was changed. Correct that, or pass --exact-ids if they are other people."
         alike = look_alike(unknown, self.ids)
-        if (encoding := self._arguments.encoding) and contains(unknown, "[^ -~]").any():
-            # One --encoding serves all of a command's files, of which one may be UTF-8 after all.
-            as_utf8 = unknown.map(lambda id: id.encode(encoding, "ignore").decode(errors="replace"))
-            alike |= self.holds(tidy_ids(as_utf8))
+        if (accented := contains(unknown, "[^ -~]")).any():
+            # A table may have been read as Western, and one --encoding serves files of which some are UTF-8.
+            slips = [(page, "cp1252") for page in _CODE_PAGES] + [
+                (self._arguments.encoding or "utf-8", "utf-8")
+            ]
+            for written, read in slips:
+                garbled = [id.encode(written, "replace").decode(read, "replace") for id in unknown[accented]]
+                alike[accented] |= self.holds(tidy_ids(as_ids(garbled)))
         if alike.any():
             raise ValueError(
                 f"{self._holder} lacks {counted(alike.sum(), 'id')}, {some(unknown[alike])}, but "

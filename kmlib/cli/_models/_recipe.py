@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.impute import SimpleImputer
 
 from ...datasets._table import Records, read_records
 from ...datasets._table._selection import gap_code_in, is_customary
@@ -18,11 +19,9 @@ from ._people import id_name_of, options_of
 
 
 def build(k: int, seed: int, scale: str, missing: str) -> Pipeline:
-    fill = "passthrough"
-    if missing == "median":
-        from sklearn.impute import SimpleImputer  # slow to import
-
-        fill = SimpleImputer(strategy="median", keep_empty_features=True)
+    fill = (
+        SimpleImputer(strategy="median", keep_empty_features=True) if missing == "median" else "passthrough"
+    )
     scaling = [] if scale == "none" else [("scale", StableScaler(method=scale))]
     return Pipeline([(f"kmlib_fit_{missing}", fill), *scaling, ("cluster", KMeans(k, random_state=seed))])
 

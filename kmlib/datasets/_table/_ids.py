@@ -39,6 +39,8 @@ _WRAPPED = (
     r"^(0)E-[0-9]+$",
 )
 _ERROR = rf"#(?:N/A|(?:REF|VALUE|NULL|NUM|DIV/0|SPILL|CALC|ERROR)!|NAME\?|#+)|{UNSAVED}"
+# Pasted colours and markup, punctuation, and the accents that NFKD splits off
+_MARKS = r"\x1b\[[0-9;]*m|</?[a-z]+>|&nbsp;|mailto:|[ ,.'\"+(){}<>*`#" + "\u0300-\u036f-]"
 _SEPARATORS = "\t;|,"
 _CODED = "[0-9@]"  # found in most ids, and in few names of columns
 
@@ -69,9 +71,7 @@ def look_alike(ids: pd.Series, others: pd.Series) -> np.ndarray:
     def bare(cells: pd.Series) -> pd.Series:
         if contains(cells, "[^ -~]").any():
             cells = cells.str.normalize("NFKD")
-        return as_text(
-            cells.str.lower().str.replace("[ ,.'\"+\u0300-\u036f]", "", regex=True).str.lstrip("0")
-        )
+        return as_text(cells.str.lower().str.replace(_MARKS, "", regex=True).str.lstrip("0"))
 
     whole = others[contains(others, "[.,]000$")].str.slice(stop=-4)  # if 1.000 is not a thousand
     return among(bare(ids), bare(pd.concat([others, whole]))) if len(ids) else np.zeros(0, bool)

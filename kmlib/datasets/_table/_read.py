@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -195,10 +196,9 @@ def _labels(column: Column, notes: list[str]) -> np.ndarray:
 
 def _row_ids(selection: Selection, rows: np.ndarray) -> pd.Series:
     ids = read_ids(selection.roles["--id"].only(rows), selection.grid)
-    if n_repeats := len(ids) - len(pc.unique(pa.array(ids))):
-        selection.grid.notes.append(
-            f"Ids repeat (in {n_repeats:,} rows); deleting an id removes all of its rows."
-        )
+    ascending = (ids.array[1:] > ids.array[:-1]).all()  # as in most exports, and far quicker to tell
+    if n_repeats := 0 if ascending else len(ids) - len(pc.unique(pa.array(ids))):
+        selection.grid.notes.append(f"Ids repeat (in {n_repeats:,} rows); deleting one removes all its rows.")
     return ids
 
 
@@ -249,12 +249,14 @@ def read_records(
         order = order_of_ids(index, (values[kept] for values in found.features.values()))
         places, index = places[order], index[order]
     X = np.empty((len(found.features), len(places)))
-    for target, (column, values) in zip(X, found.features.items(), strict=True):
-        np.add(values[places], 0.0, out=target)  # one zero and one NaN, in bits
-        target[gaps := np.isnan(target)] = np.nan
-        if gaps.all() and keep_empty and columns is None:
-            advice = "It is kept for later updates; if it is meant for text, --exclude it."
-            found.grid.notes.append(f"Column {column} has no values. {advice}")
+
+    def fill(target: np.ndarray, values: np.ndarray) -> None:
+        values.take(places, out=target, mode="clip")  # the other modes copy twice
+        target += 0.0  # one zero and one NaN, in bits
+        target[np.isnan(target)] = np.nan
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(fill, X, found.features.values()))
     if owner:  # that its other columns are left out is no news
         found.left_out.clear()
     return Records(pd.DataFrame(X.T, index, names[1:], copy=False), ids, found.notes())

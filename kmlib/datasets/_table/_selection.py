@@ -114,6 +114,8 @@ def _without_amounts(features: Features, keep_empty: bool, notes: list[str]) -> 
     """
     empty = {column for column, values in features.items() if np.isnan(values).all()}
     reasons = {column: "no values" for column in empty if not (keep_empty and column.name)}
+    kept = "has no values, but is kept for later updates; if it is meant for text, --exclude it"
+    notes += [f"Column {column} {kept}." for column in features if column in empty and column not in reasons]
     n_unnamed = sum(not column.name and column not in empty for column in features)
     for column, values in features.items():
         if column in empty or (values[:100] % 1 > 0).any() or (values % 1 > 0).any():
