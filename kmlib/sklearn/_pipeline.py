@@ -21,13 +21,11 @@ from .._model._stored import Stored
 from .._storage._file import Arrays
 from .._storage._ledger import Records
 from ..cluster._base import Deletable
-from ..cluster._predictor import plain_k_means
 from ._arguments import by_step, split_params
 from ._chain import Chain
 from ._chain_format import chain_as_records, decode_chain, encode_chain, pickled_chain, unpickled_chain
 from ._forgetting import Forgetting
 from ._mirrors import Mirrors, as_fitted, branches, leaves
-from ._predictor import plain_pipeline
 from ._raw_rows import RawRows
 from ._recipe import Recipe, frozen, has_code, is_active, unused_columns
 from ._stable_chain import chain_for, has_stable_steps
@@ -241,6 +239,9 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
 
         Unless `exact`, its centres are rounded, and a step that would betray an erasure is refused.
         """
+        from ..cluster._predictor import plain_k_means  # these import much that the shell does without
+        from ._predictor import plain_pipeline
+
         chain = self._chain()
         return plain_pipeline(chain, plain_k_means(chain.last, exact), exact)
 

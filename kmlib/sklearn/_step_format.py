@@ -66,7 +66,9 @@ def _imported(name: str) -> type:
 def class_name(kind: type) -> str:
     """The name under which a file knows a step's class."""
     for name in _CLASSES:
-        if name.endswith(f".{kind.__name__}") and _imported(name) is kind:
+        module, _, attribute = name.rpartition(".")
+        # The module first, since importing scikit-learn's class of the same name takes time.
+        if attribute == kind.__name__ and kind.__module__.startswith(module) and _imported(name) is kind:
             return name
     raise ValueError(f"{kind.__name__} is not among the classes that a file may name")
 

@@ -30,9 +30,13 @@ from sklearn.preprocessing import (
 )
 
 import kmlib
-from benchmarks.predictor import RECOVERED, erasures, price
+from benchmarks.page import blocks
+from benchmarks.predictor import BENCHMARKS, RECOVERED, erasures, price
 from kmlib.sklearn import KMeans, StableScaler, make_pipeline
+from kmlib.study._store import Store
 
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "predictor.md").read_text("utf-8")
 NUMBERS = ["age", "spend"]
 
 
@@ -340,8 +344,15 @@ def test_joblib_skops_and_onnx_take_it_where_kmlib_is_not_installed(tmp_path):
     subprocess.run([sys.executable, "-c", ELSEWHERE, tmp_path / "cases"], check=True, cwd=tmp_path)
 
 
+def test_the_manual_shows_the_stored_measurements():
+    store = Store(ROOT / "data" / "benchmarks")
+    rows = store.read_table("predictor")
+    assert blocks(store, BENCHMARKS)["predictor"] in PAGE
+    assert f"at most {np.ceil(1e5 * rows['loss_rise'].max()) / 1e3}%" in PAGE
+    assert f"at least {np.floor(1e3 * rows['same'].min()) / 10}%" in PAGE
+
+
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "predictor.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), {})
     assert {path.suffix for path in tmp_path.iterdir()} == {".joblib", ".skops", ".onnx"}

@@ -16,7 +16,7 @@ from upgrade_cases import check_one, table
 import kmlib
 from kmlib._storage import _file
 from kmlib.sklearn import KMeans, StableScaler, StepError, make_pipeline
-from kmlib.sklearn._step_format import decode, encode
+from kmlib.sklearn._step_format import _CLASSES, _imported, class_name, decode, encode
 
 FILES = sorted((Path(__file__).parent / "upgrades").glob("*/*.kmlib"))
 ROWS = table()[["customer", "age", "spend"]]
@@ -60,6 +60,10 @@ def test_a_file_holds_every_parameter_and_the_version():
 def test_the_steps_of_kmlib_fit_name_no_version():
     steps = [SimpleImputer(strategy="median", keep_empty_features=True), StableScaler()]
     assert [set(entry) for entry in encode(steps)] == [{"class", "params"}] * 2
+
+
+def test_every_allowed_class_is_known_by_its_name():
+    assert {class_name(_imported(name)) for name in _CLASSES} == _CLASSES
 
 
 def test_a_stored_default_outranks_todays():
