@@ -1,4 +1,4 @@
-"""A notebook run as a plain script, on a study that the test gives it."""
+"""A notebook run as a plain script, on a study that the test gives it or, with None, as it ships."""
 
 import ast
 from unittest import mock
@@ -22,7 +22,7 @@ class Executed:
             for cell in self.cells:
                 self.shown.append(self.run(cell))
                 if "parameters" in cell.metadata.get("tags", []):
-                    self.variables |= {"results": "given", "out_dir": out_dir}
+                    self.variables |= {"results": study and "given", "out_dir": out_dir}
                 if datasets and "\ndatasets = " in f"\n{cell.source}":
                     self.variables["datasets"] = datasets
         self.tables = {one.name: one for one in self.shown if isinstance(one, Table)}

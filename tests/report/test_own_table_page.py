@@ -99,6 +99,15 @@ def test_without_ids_the_pages_code_gives_its_clusters(folder, monkeypatch):
     assert "need a file with a column of ids" in page.text and "--out=" not in page.text
 
 
+def test_as_it_ships_the_notebook_takes_an_example_and_says_what_to_change(monkeypatch):
+    def without_commands(profile, out_dir, **table):
+        return Measured(Study(SHORT, out_dir, **table | {"data": pd.read_csv(table["data"])}))
+
+    monkeypatch.setattr(kmlib.study, "Study", without_commands)
+    page = Executed("own", None)
+    assert "This is an example" in page.text and "178 rows. We clustered them by 13 of its" in page.text
+
+
 def test_centres_are_in_the_tables_units_and_pictured_in_standard_deviations():
     page = Executed("own", InventedStudy(("own",)))
     assert page.rows("own_clusters") == [
