@@ -5,13 +5,16 @@ import json
 import math
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._files import write_atomically
+from .._files import replacing
 
 Arrays = dict[str, np.ndarray]
 VERSION = 3  # the newest that this kmlib reads
@@ -45,11 +48,25 @@ def check_version(version: int, subject: str) -> None:
         )
 
 
-def _digests(body: Any) -> Digests:
-    """Both digests from one pass, given the running hash of all but the checksum."""
-    checksum, whole = body.digest(), body.copy()
-    whole.update(checksum)
-    return Digests(checksum, whole.hexdigest())
+def _digests(body: Iterable[Any]) -> Digests:
+    """Both digests from one pass over the pieces that come before the checksum."""
+    running = hashlib.sha256()
+    for piece in body:
+        running.update(piece)
+    checksum = running.digest()
+    running.update(checksum)
+    return Digests(checksum, running.hexdigest())
+
+
+def _start_hashing(body: list) -> Callable[[], Digests]:
+    """Hash on another core, while the caller writes or parses. The returned function waits for the result."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(_digests, body).result
+    except RuntimeError:  # Python is shutting down, as for a save from `atexit`
+        return partial(_digests, body)
+    finally:
+        pool.shutdown(wait=False)
 
 
 def _pieces(header: dict[str, Any], arrays: Arrays, version: int) -> Iterator[Any]:
@@ -70,24 +87,17 @@ def _pieces(header: dict[str, Any], arrays: Arrays, version: int) -> Iterator[An
 
 def write(target: Path, header: dict[str, Any], arrays: Arrays, version: int) -> Digests:
     """Replace the file in one step. A new file is private to its owner, since it holds the rows."""
-    body = hashlib.sha256()
-
-    def checksummed() -> Iterator[Any]:
-        for piece in _pieces(header, arrays, version):
-            body.update(piece)
-            yield piece
-        yield body.digest()
-
-    write_atomically(target, checksummed(), private=True)
-    return _digests(body)
+    body = list(_pieces(header, arrays, version))
+    digests = _start_hashing(body)
+    with replacing(target, private=True) as file:
+        file.writelines(body)
+        file.write((found := digests()).checksum)
+    return found
 
 
 def digests_of(header: dict[str, Any], arrays: Arrays) -> Digests:
     """Those of the file that `write` would make."""
-    body = hashlib.sha256()
-    for piece in _pieces(header, arrays, VERSION):
-        body.update(piece)
-    return _digests(body)
+    return _digests(_pieces(header, arrays, VERSION))
 
 
 def to_bytes(header: dict[str, Any], arrays: Arrays) -> bytes:
@@ -116,14 +126,15 @@ def _version_and_length(prefix: bytes, path: str | os.PathLike) -> tuple[int, in
 def from_bytes(content: np.ndarray, path: str | os.PathLike) -> Content:
     version, length = _version_and_length(content[: _PREFIX.size].tobytes(), path)
     body = content[:-_CHECKSUM_BYTES]
-    digests = _digests(hashlib.sha256(body.data))
-    if digests.checksum != content[-_CHECKSUM_BYTES:].tobytes():
+    hashing, parts = _start_hashing([body.data]), None
+    # These errors can quote the file, and with it somebody's id.
+    with suppress(ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+        parts = _unpack(body, _PREFIX.size + length)
+    if (digests := hashing()).checksum != content[-_CHECKSUM_BYTES:].tobytes():
         raise ValueError(f"{path} is truncated or damaged: its checksum does not match.")
-    try:
-        return Content(*_unpack(body, _PREFIX.size + length), version, digests)
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
-        # These errors can quote the file, and with it somebody's id.
-        raise ValueError(f"{path} is not a valid kmlib model: its header or layout is malformed.") from None
+    if parts is None:
+        raise ValueError(f"{path} is not a valid kmlib model: its header or layout is malformed.")
+    return Content(*parts, version, digests)
 
 
 def _unpack(body: np.ndarray, offset: int) -> tuple[dict[str, Any], Arrays]:

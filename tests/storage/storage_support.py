@@ -2,9 +2,12 @@
 
 import multiprocessing
 import os
+import random
+import signal
 import stat
 import struct
 import sys
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -21,6 +24,21 @@ def in_a_fork(function, *args):
 def ended(process):
     process.join(600)
     return process.exitcode
+
+
+def run_while_killing(work, progress, milestones):
+    """Run `work(job)` in four forks, restart a random one at each milestone, and count those cut short."""
+    rng, workers, kills = random.Random(0), [in_a_fork(work, job) for job in range(4)], 0
+    for milestone in milestones:
+        while sum(progress) < milestone and any(worker.is_alive() for worker in workers):
+            time.sleep(0.004 * rng.random())
+        job = rng.randrange(4)
+        workers[job].kill()
+        assert ended(workers[job]) in (0, -signal.SIGKILL)
+        kills += workers[job].exitcode != 0
+        workers[job] = in_a_fork(work, job)
+    assert [ended(worker) for worker in workers] == [0] * 4
+    return kills
 
 
 def grant_reading(path, kind, user):

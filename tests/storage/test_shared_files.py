@@ -5,7 +5,6 @@ import hashlib
 import multiprocessing
 import os
 import pickle
-import random
 import signal
 import stat
 import sys
@@ -19,7 +18,7 @@ import numpy as np
 import pytest
 from sklearn.cluster import Birch
 from sklearn.preprocessing import StandardScaler
-from storage_support import access_of, ended, grant_reading, in_a_fork, unix_only
+from storage_support import access_of, ended, grant_reading, in_a_fork, run_while_killing, unix_only
 
 import kmlib.sklearn
 from kmlib import BisectingKMeans, DCKMeans, GaussianMixture, KMeans, QKMeans, edit, load
@@ -265,6 +264,12 @@ def test_saves_inside_an_edit(path):
     assert held(path) == set(range(60)) - {1, 2, 3} and files_beside(path) == {path.name}
 
 
+def test_a_model_can_be_saved_while_python_shuts_down(path, monkeypatch):
+    monkeypatch.setattr("concurrent.futures.thread._shutdown", True)
+    erase(path, 1)
+    assert 1 not in held(path)
+
+
 def test_threads_that_edit_take_turns(path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda row: erase(path, row), range(40)))
@@ -408,7 +413,7 @@ def test_a_child_forked_inside_an_edit_waits_for_its_turn(path):
 
 @unix_only
 def test_four_processes_erase_people_while_some_are_killed(tmp_path):
-    path, rng = tmp_path / "model.kmlib", random.Random(0)
+    path = tmp_path / "model.kmlib"
     fitted(range(len(X))).save(path)
     load(path).delete(IDS[0])  # so that the children find the kernels loaded
     acknowledged = multiprocessing.get_context("fork").RawArray("i", 4)
@@ -419,16 +424,7 @@ def test_four_processes_erase_people_while_some_are_killed(tmp_path):
                 model.delete(IDS[60 * job + acknowledged[job]], missing="ignore")
             acknowledged[job] += 1
 
-    workers, kills = [in_a_fork(work, job) for job in range(4)], 0
-    for milestone in range(10, 200, 10):
-        while sum(acknowledged) < milestone and any(worker.is_alive() for worker in workers):
-            time.sleep(0.004 * rng.random())
-        job = rng.randrange(4)
-        workers[job].kill()
-        assert ended(workers[job]) in (0, -signal.SIGKILL)
-        kills += workers[job].exitcode != 0
-        workers[job] = in_a_fork(work, job)
-    assert [ended(worker) for worker in workers] == [0] * 4 and kills
+    assert run_while_killing(work, acknowledged, range(10, 200, 10))
     assert files_beside(path) == {path.name}
     fitted(range(240, len(X))).save(tmp_path / "fresh")
     assert path.read_bytes() == (tmp_path / "fresh").read_bytes()

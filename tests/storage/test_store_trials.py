@@ -4,13 +4,11 @@ import multiprocessing
 import os
 import random
 import re
-import signal
 import sqlite3
-import time
 from contextlib import closing, nullcontext
 
 import numpy as np
-from storage_support import bytes_in, disk_that_ends_at, ended, in_a_fork, unix_only
+from storage_support import bytes_in, disk_that_ends_at, run_while_killing, unix_only
 
 from kmlib import KMeans, Store
 from kmlib._storage._save import file_sha256
@@ -85,7 +83,7 @@ def test_the_same_search_finds_them_after_plain_deletes(tmp_path):
 @unix_only
 def test_four_processes_while_some_are_killed_and_the_disk_fills(tmp_path):
     """Request r erases person r, corrects them, or adds person -r. None can hide the loss of another."""
-    path, each, rng = tmp_path / "store", 60 * SCALE, random.Random(0)
+    path, each = tmp_path / "store", 60 * SCALE
     old, new = np.random.default_rng(0).random((2, 4 * each, 3))
     with Store.create(path, fitted(old, range(4 * each))) as store:  # the children find the kernels loaded
         store.update(old[:1], ids=[0])
@@ -111,16 +109,8 @@ def test_four_processes_while_some_are_killed_and_the_disk_fills(tmp_path):
                     assert full
                     failures[job] += 1
 
-    workers, kills = [in_a_fork(work, job) for job in range(4)], 0
-    for milestone in range(5, 4 * each - 20, 12):
-        while sum(acknowledged) < milestone and any(worker.is_alive() for worker in workers):
-            time.sleep(0.004 * rng.random())
-        job = rng.randrange(4)
-        workers[job].kill()
-        assert ended(workers[job]) in (0, -signal.SIGKILL)
-        kills += workers[job].exitcode != 0
-        workers[job] = in_a_fork(work, job)
-    assert [ended(worker) for worker in workers] == [0] * 4 and kills and sum(failures)
+    kills = run_while_killing(work, acknowledged, range(5, 4 * each - 20, 12))
+    assert kills and sum(failures)
     print(f"{4 * each} requests, {kills} kills, {sum(failures)} failed writes")
 
     expected = {r: (new if r % 3 == 1 else old)[r] for r in range(4 * each) if r % 3}
