@@ -6,7 +6,7 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -23,19 +23,18 @@ def short_name(path: Path) -> str:
     return os.fsencode(path.name)[:200].decode(sys.getfilesystemencoding(), "ignore") or "_"
 
 
-def write_atomically(path: Path, content: bytes | Iterable[bytes], private: bool = False) -> None:
-    """Replace `path` by `content`, whole or in pieces, in one durable step, creating its folder if need be.
-
-    A `private` file is open to those who could open the one that it replaces, or else to its owner alone.
-    """
-    with replacing(path, private) as file:
-        for piece in [content] if isinstance(content, bytes) else content:
-            file.write(piece)
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path` by `content` in one durable step, creating its folder if need be."""
+    with replacing(path, private=False) as file:
+        file.write(content)
 
 
 @contextmanager
 def replacing(path: Path, private: bool) -> Iterator[BinaryIO]:
-    """A new hidden file, which takes the place of `path` unless the block raises."""
+    """A new hidden file, which takes the place of `path` unless the block raises.
+
+    A `private` file is open to those who could open the one that it replaces, or else to its owner alone.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{short_name(path)}.{uuid4().hex}.part")
     try:

@@ -9,6 +9,7 @@ import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -115,6 +116,29 @@ def test_text_dates_and_gaps_leave_with_their_only_holder(tmp_path):
         with Store(tmp_path / "store") as reopened:
             for handle in (store, other, reopened):
                 assert_same(handle, model)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [True, False, None],
+        [Decimal("1.10"), Decimal(2), Decimal(3)],
+        [datetime.time(1), datetime.time(2, 3), None],
+        pd.to_timedelta([1, 2000, 3000], "ns"),
+        pd.to_datetime([10**18 + 1, 10**18, 0], unit="ns"),
+        [2**60, 1, 2],
+    ],
+    ids=["truth values", "decimals", "times of day", "durations", "nanoseconds", "large integers"],
+)
+def test_every_kind_of_cell_comes_back(tmp_path, cells):
+    table = pd.DataFrame({"cell": cells, "x": X[:3, 0]}, pd.Index(IDS[:3], name="id"))
+    model = make_pipeline(OneHotEncoder(sparse_output=False), SwappedKMeans(2, random_state=0)).fit(table[1:])
+    with Store.create(tmp_path / "store", model) as store, Store(tmp_path / "store") as other:
+        for each in (store, model):
+            each.insert(table[:1])
+        with Store(tmp_path / "store") as reopened:
+            assert_same(other, model)
+            assert_same(reopened, model)
 
 
 def test_it_takes_a_model_from_a_file_of_version_1(tmp_path):
