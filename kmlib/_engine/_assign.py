@@ -7,11 +7,11 @@ below the margin, and is spent when it no longer exceeds the clock.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
 from ._numeric._compile import kernel
 from ._numeric._distance import nearest_centre, tile_error
 from ._numeric._exact import TOUCHED, add_row
+from ._numeric._parallel import in_parts
 from ._numeric._simd import (
     SHRINK,
     TILE,
@@ -130,7 +130,8 @@ def _look_up(job: Any, places: np.ndarray, count: int, rows: np.ndarray, known: 
 
 
 @kernel(inner=True)
-def _sweep_stripes(data: Any, job: Any, part: int, n_parts: int, sums: np.ndarray) -> int:
+def _sweep_stripes(part: int, data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> tuple[int]:
+    n_parts, sums = len(spare) + 1, spare[part - 1] if part else sums
     places, rows, known = on_stack(_ROOM, np.uint32), on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32)
     count: Any = np.int64(0)  # a plain 0 would compile `_recheck` a second time, for the literal
     real, total, size, watching = data.X.dtype.type, 0, len(job.bounds), len(job.watched) > 0
@@ -160,30 +161,21 @@ def _sweep_stripes(data: Any, job: Any, part: int, n_parts: int, sums: np.ndarra
                 if count:
                     _recheck(data, job, places, rows, known, count, sums)
                 count, total = 0, total + count
-    return total
+    return (total,)
 
 
-@kernel(inner=True, allocates=True)
-def _sweep_part(data: Any, job: Any, part: int, sums: np.ndarray, spare: np.ndarray) -> int:
-    return _sweep_stripes(data, job, part, len(spare) + 1, spare[part - 1] if part else sums)
+@kernel(inner=True)
+def sweep_within(data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> int:
+    """Relabel the rows with spent bounds, move them between `sums`, and return how many were rechecked.
 
-
-@kernel(inner=True, parallel=True)
-def _sweep_in_threads(data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> int:
-    total = 0
-    for part in prange(len(spare) + 1):
-        total += _sweep_part(data, job, np.int64(part), sums, spare)
+    `spare` holds zeroed sums for each extra thread.
+    """
+    (total,) = in_parts(_sweep_stripes, len(spare) + 1, (data, job, sums, spare))
+    merge_spare(sums, spare)
     return total
 
 
 @kernel()
 def sweep(data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> int:
-    """Relabel the rows with spent bounds, move them between `sums`, and return how many were rechecked.
-
-    `spare` holds zeroed sums for each extra thread.
-    """
-    if len(spare) == 0:
-        return _sweep_stripes(data, job, np.int64(0), np.int64(1), sums)
-    total = _sweep_in_threads(data, job, sums, spare)
-    merge_spare(sums, spare)
-    return total
+    """`sweep_within` for Python. A kernel that called this one would optimize its code twice."""
+    return sweep_within(data, job, sums, spare)

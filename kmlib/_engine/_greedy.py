@@ -7,11 +7,11 @@ on that sum's error, its *doubt*. Gains that differ by less than their doubts ar
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from ._numeric._compile import kernel
 from ._numeric._distance import squared_distance, squared_distance_above
 from ._numeric._exact import PARTIALS, accumulate, round_partials
+from ._numeric._parallel import in_parts
 from ._numeric._race_simd import lower_to_distances, tile_error
 from ._numeric._simd import TILE, WORD, on_stack
 from ._race import seed_distance
@@ -41,8 +41,8 @@ def _block_gain(
 
 @kernel(inner=True)
 def _weigh_part(
-    data: Any, rows: np.ndarray, n_rows: int, near: np.ndarray, newer: np.ndarray, candidates: np.ndarray,
-    part: int, totals: np.ndarray,
+    part: int, data: Any, rows: np.ndarray, n_rows: int, near: np.ndarray, newer: np.ndarray,
+    candidates: np.ndarray, totals: np.ndarray,
 ) -> None:  # fmt: skip
     X, n_words, (relative, absolute) = data.X, len(rows) // WORD, tile_error(data.X)
     distances, weights = on_stack(_ROOM, X.dtype), on_stack(_BLOCK, np.float64)
@@ -73,15 +73,6 @@ def _weigh_part(
             totals[part, trial, DOUBT] += stake * (4.0 * relative + n_rows * 2.0**-52) + 1e-300
 
 
-@kernel(inner=True, parallel=True)
-def _weigh_in_threads(
-    data: Any, rows: np.ndarray, n_rows: int, near: np.ndarray, newer: np.ndarray, candidates: np.ndarray,
-    totals: np.ndarray,
-) -> None:  # fmt: skip
-    for part in prange(len(totals)):
-        _weigh_part(data, rows, n_rows, near, newer, candidates, np.int64(part), totals)
-
-
 @kernel()
 def weigh(
     data: Any, rows: np.ndarray, n_rows: int, near: np.ndarray, newer: np.ndarray, candidates: np.ndarray,
@@ -92,10 +83,7 @@ def weigh(
     `near` holds each row's D^2, and is first lowered by the `newer` seeds. `totals` has room for each
     thread's gains.
     """
-    if len(totals) > 1:
-        _weigh_in_threads(data, rows, n_rows, near, newer, candidates, totals)
-    else:
-        _weigh_part(data, rows, n_rows, near, newer, candidates, np.int64(0), totals)
+    in_parts(_weigh_part, len(totals), (data, rows, n_rows, near, newer, candidates, totals))
     best: Any = np.int64(0)
     for trial in range(len(candidates)):
         gains[trial, GAIN] = gains[trial, DOUBT] = 0.0

@@ -9,11 +9,11 @@ own centre has stood still since its label was last right, only centres that hav
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
 from ._assign import merge_spare, move_row
 from ._numeric._compile import kernel
 from ._numeric._distance import nearest_centre, tile_error, underflow_error
+from ._numeric._parallel import in_parts
 from ._numeric._ranking import (
     LISTED,
     PANEL_BYTES,
@@ -140,7 +140,7 @@ def _new_scratch(X: np.ndarray, job: Any) -> Any:
 
 
 @kernel(inner=True, allocates=True)
-def _sweep_part(data: Any, job: Any, part: int, sums: np.ndarray, spare: np.ndarray) -> tuple[int, int]:
+def _sweep_part(part: int, data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> tuple[int, int]:
     scratch, own, n_parts = _new_scratch(data.X, job), spare[part - 1] if part else sums, len(spare) + 1
     n_rows = n_distances = 0
     for start in range((job.first + part * job.stride) * STRIPE, job.stop, n_parts * job.stride * STRIPE):
@@ -152,24 +152,12 @@ def _sweep_part(data: Any, job: Any, part: int, sums: np.ndarray, spare: np.ndar
     return n_rows, n_distances
 
 
-@kernel(inner=True, parallel=True)
-def _sweep_in_threads(data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> tuple[int, int]:
-    n_rows = n_distances = 0
-    for part in prange(len(spare) + 1):
-        rows, distances = _sweep_part(data, job, np.int64(part), sums, spare)
-        n_rows += rows
-        n_distances += distances
-    return n_rows, n_distances
-
-
 @kernel()
 def local_sweep(data: Any, job: Any, sums: np.ndarray, spare: np.ndarray) -> tuple[int, int]:
     """Relabel the entries and move them between `sums`. Counts the rows read, and the distances measured.
 
     `spare` holds zeroed sums for each extra thread.
     """
-    if len(spare) == 0:
-        return _sweep_part(data, job, np.int64(0), sums, spare)
-    counts = _sweep_in_threads(data, job, sums, spare)
+    counts = in_parts(_sweep_part, len(spare) + 1, (data, job, sums, spare))
     merge_spare(sums, spare)
     return counts

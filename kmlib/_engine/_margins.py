@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._assign import WORK_FOR_THREADS, Sweep, sweep
+from ._assign import WORK_FOR_THREADS, Sweep, sweep_within
 from ._numeric._compile import kernel
 from ._numeric._distance import margin_lost, overwrite
 from ._numeric._simd import WORD, lowest_bit, spent_mask
@@ -96,6 +96,6 @@ def assign_by_margins(
     )  # fmt: skip
     effort = gauges[RECHECKED] * (centres.size + 128) + 8 * len(bounds) * (not watching)
     helpers = len(work.spare) if effort > WORK_FOR_THREADS else 0
-    rechecked = sweep(data, job, record.sums[t], work.spare[:helpers])
+    rechecked = sweep_within(data, job, record.sums[t], work.spare[:helpers])
     gauges[RECHECKED] = rechecked if recorded else 0
     return rechecked

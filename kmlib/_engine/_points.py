@@ -1,14 +1,15 @@
 """A model's own copy of its rows, in the layout that the kernels read."""
 
 import math
+from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from ._limbs import bit_range, plan_limbs
 from ._numeric._compile import kernel
+from ._numeric._parallel import in_parts
 from ._numeric._simd import VECTOR_BYTES, copy_padded
 from ._numeric._threads import borrowed_threads
 
@@ -34,33 +35,31 @@ def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
 
 
+@kernel(inner=True)
+def _copy_part(part: int, source: np.ndarray, target: np.ndarray, extremes: np.ndarray) -> None:
+    start, stop = part * len(source) // len(extremes), (part + 1) * len(source) // len(extremes)
+    extremes[part, 0], extremes[part, 1] = copy_padded(source, target, start, stop)
+
+
 @kernel()
-def _copy_rows(source: np.ndarray, target: np.ndarray, start: int, stop: int, extremes: np.ndarray) -> None:
-    extremes[0], extremes[1] = copy_padded(source, target, start, stop)
+def _copy_rows(source: np.ndarray, target: np.ndarray, extremes: np.ndarray) -> None:
+    in_parts(_copy_part, len(extremes), (source, target, extremes))
 
 
-@kernel(parallel=True)
-def _copy_in_threads(source: np.ndarray, target: np.ndarray, extremes: np.ndarray) -> None:
-    n_rows, n_parts = len(source), len(extremes)
-    for part in numba.prange(n_parts):
-        i = np.int64(part)
-        _copy_rows(source, target, i * n_rows // n_parts, (i + 1) * n_rows // n_parts, extremes[i])
+def copy_checked(X: np.ndarray, target: np.ndarray, n_before: int = 0) -> tuple[float, float]:
+    """Copy X to the first rows of `target`. Returns its least non-zero and its largest magnitude.
 
-
-def copy_checked(X: np.ndarray, target: np.ndarray) -> tuple[float, float]:
-    """Copy X to the first rows of `target`. Returns its least non-zero and its largest magnitude."""
+    An error counts `n_before` rows above X.
+    """
     source = np.ascontiguousarray(X).view()
     source.flags.writeable = False  # one compiled version serves read-only input too
     with borrowed_threads() if X.size > 300_000 else _ONE_THREAD as n_threads:
         extremes = np.empty((n_threads, 2), X.dtype)
-        if n_threads > 1:
-            _copy_in_threads(source, target, extremes)
-        else:
-            _copy_rows(source, target, 0, len(X), extremes[0])
+        _copy_rows(source, target, extremes)
     least, most = extremes.T.tolist()
     if not all(value <= LARGEST_VALUE for value in most):
         target[: len(X)] = 0
-        _refuse_values(X)
+        _refuse_values(X, n_before)
     return min(*least, max(most)), max(most)
 
 
@@ -68,15 +67,22 @@ class Points:
     """Copies a float32 or float64 matrix, checking its values and finding its range on the way.
 
     The arrays end in `spare` slots for later rows. These are not alive, and their part of X is undefined.
+    If the rows come in `pieces`, so that they need never lie in one place, X gives only their shape and type.
     """
 
-    def __init__(self, X: np.ndarray, weights: np.ndarray = NO_WEIGHTS, spare: int = 0) -> None:
+    def __init__(
+        self, X: np.ndarray, weights: np.ndarray = NO_WEIGHTS, spare: int = 0, pieces: Iterable | None = None
+    ) -> None:
         n_rows, n_features = X.shape
         lanes = VECTOR_BYTES // X.itemsize
         self.keys = np.empty(0, np.uint64)  # set by whoever names the rows
         self.n_slots = n_rows  # the positions that have been given to a row
         copy = aligned_empty((n_rows + spare, -(-n_features // lanes) * lanes), X.dtype)
-        smallest, self.largest = copy_checked(X, copy)
+        smallest, self.largest, start = 0.0, 0.0, 0
+        for piece in pieces or [X]:
+            least, most = copy_checked(piece, copy[start:], start)
+            smallest, self.largest = min(smallest or least, least or smallest), max(self.largest, most)
+            start += len(piece)
         self.limbs = plan_limbs(n_rows, *bit_range(smallest, self.largest, X.itemsize, weights))
         alive = np.ones(len(copy), np.bool_)
         if spare:
@@ -103,10 +109,11 @@ class Points:
         return centres[:, : self.data.n_features].copy()
 
 
-def _refuse_values(X: np.ndarray) -> None:
+def _refuse_values(X: np.ndarray, n_before: int) -> None:
     row, column = np.argwhere(~np.isfinite(X) | (np.abs(X, dtype=np.float64) > LARGEST_VALUE))[0]
     value = X[row, column]
     cause = (
         "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"a value beyond {LARGEST_VALUE:g}"
     )
-    raise ValueError(f"X contains {cause} at row {row}, column {column}; remove or replace that value.")
+    place = f"row {n_before + row}, column {column}"
+    raise ValueError(f"X contains {cause} at {place}; remove or replace that value.")

@@ -7,11 +7,11 @@ uniform draw, so a stale bound on weight * D^2, the row's *reach*, rules out nea
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
 from ._numeric._compile import kernel
 from ._numeric._distance import squared_distance
 from ._numeric._keyed import exponential, stream, uniform
+from ._numeric._parallel import in_parts
 from ._numeric._race_simd import hopeful_mask, lower_to_distances, tile_error
 from ._numeric._simd import TILE, WORD, lowest_bit, on_stack
 from ._points import Data
@@ -99,12 +99,13 @@ def _tighten_word(data: Any, rows: np.ndarray, reach: np.ndarray, start: int, se
 
 @kernel(inner=True)
 def _race_part(
-    data: Any, field: Any, seeds: np.ndarray, round_: int, draws: Any, guess: float, part: int, n_parts: int
-) -> tuple[float, int]:
-    """The best score and entry in one part of the field. Rows that score below `guess` may be missed."""
+    part: int, data: Any, field: Any, seeds: np.ndarray, round_: int, draws: Any, guess: float,
+    leaders: np.ndarray,
+) -> None:  # fmt: skip
+    """Note the best score and entry in one part of the field. Rows that score below `guess` may be missed."""
     X, (rows, keys, reach, measured, prepared_for) = data.X, field
     distances, (relative, absolute) = on_stack(TILE, X.dtype), tile_error(X)
-    n_words, best, winner = len(rows) // WORD, 0.0, -1
+    n_words, n_parts, best, winner = len(rows) // WORD, len(leaders), 0.0, -1
     bar = guess * (1.0 - 1e-9) if guess > 1e-280 else 0.0
     for word in range(part * n_words // n_parts, (part + 1) * n_words // n_parts):
         hopeful = hopeful_mask(keys, reach, word * WORD, draws, bar)
@@ -137,17 +138,7 @@ def _race_part(
             if score > best or (score == best and winner >= 0 and keys[entry] < keys[winner]):
                 best, winner = score, entry
                 bar = max(bar, best * (1.0 - 1e-9) if best > 1e-280 else 0.0)
-    return best, winner
-
-
-@kernel(inner=True, parallel=True)
-def _race_in_threads(
-    data: Any, field: Any, seeds: np.ndarray, round_: int, draws: Any, guess: float, leaders: np.ndarray
-) -> None:
-    for part in prange(len(leaders)):
-        leaders[part, 0], leaders[part, 1] = _race_part(
-            data, field, seeds, round_, draws, guess, np.int64(part), len(leaders)
-        )
+    leaders[part, 0], leaders[part, 1] = best, winner
 
 
 @kernel(inner=True)
@@ -158,12 +149,7 @@ def _race(data: Any, field: Any, races: Any, round_: int, trial: int, leaders: n
     for earlier in range(max(round_ - _LOOK_BACK, 0), round_):
         guess = min(guess, 0.5 * races.scores[earlier, trial])
     while True:
-        if len(leaders) > 1:
-            _race_in_threads(data, field, races.seeds, round_, draws, guess, leaders)
-        else:
-            leaders[0, 0], leaders[0, 1] = _race_part(
-                data, field, races.seeds, round_, draws, guess, np.int64(0), len(leaders)
-            )
+        in_parts(_race_part, len(leaders), (data, field, races.seeds, round_, draws, guess, leaders))
         best, winner = 0.0, -1
         for part in range(len(leaders)):
             score, entry = leaders[part, 0], int(leaders[part, 1])

@@ -43,10 +43,10 @@ class Rows(Roster, Points):
     """`n_weighted` counts the remaining rows whose weight is not zero."""
 
     def __init__(
-        self, X: np.ndarray, ids: np.ndarray, weights: np.ndarray, codes: np.ndarray | None = None
+        self, X: np.ndarray, ids: np.ndarray, weights: np.ndarray, codes: Any = None, pieces: Any = None
     ) -> None:
         check_one_each(ids, len(X))
-        Points.__init__(self, X, weights, spare_slots(len(X)))
+        Points.__init__(self, X, weights, spare_slots(len(X)), pieces)
         Roster.__init__(self, ids, self.data.alive, codes)
         self.n_weighted = int(np.count_nonzero(weights)) if len(weights) else len(X)
         shared = not self._counted and self._make_index()

@@ -72,9 +72,9 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
         return self
 
     def _fit(
-        self, table: Any, ids: np.ndarray | None, source: IdSource, weights: Any, codes: Any = None
+        self, table: Any, ids: np.ndarray | None, source: IdSource, weights: Any, *shortcuts: Any
     ) -> Self:
-        """Fit in place, to checked ids. Their `codes` spare hashing them again."""
+        """Fit in place, to checked ids. The `shortcuts` are the `codes` and `pieces` of `Rows`."""
         X = self._matrix(table, reset=True)
         size = check_integer(self._size_parameter, getattr(self, self._size_parameter), 1, UNLABELLED)
         if len(X) < size:
@@ -83,7 +83,7 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
                 f"needs a row, so the number of rows should be >= {self._size_parameter}."
             )
         params = self._checked_params(X) | {"random_state": resolve_seed(self.random_state)}
-        rows = Rows(X, np.arange(len(X)) if ids is None else ids, as_weights(weights, len(X)), codes)
+        rows = Rows(X, np.arange(len(X)) if ids is None else ids, as_weights(weights, len(X)), *shortcuts)
         del table, X  # which may be a pipeline's only reference to them
         self._state = State(params, rows, self._train(rows, params), source)
         return self

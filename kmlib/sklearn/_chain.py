@@ -89,7 +89,7 @@ class Chain(Fit):
             if unknown := params.keys() - {"sample_weight"}:
                 raise TypeError(f"The step {name!r} takes no fit parameter {min(unknown)!r}.")
             ids, codes, weights = self.people()
-            step._fit(output(), ids, IdSource(self.recipe.source.given), weights, codes)
+            self._fit_ours(step, ids, IdSource(self.recipe.source.given), weights, codes)
         elif not is_active(step):
             output()
         elif hasattr(step, "fit_predict"):
@@ -100,6 +100,9 @@ class Chain(Fit):
                 step.fit(output(), y, **params)
         self.last = step
         return self
+
+    def _fit_ours(self, step: Deletable, ids: np.ndarray, source: IdSource, weights: Any, codes: Any) -> None:
+        step._fit(self.output(), ids, source, weights, codes)
 
     def _copy(self) -> Self:
         twin = object.__new__(type(self))

@@ -6,7 +6,8 @@ rows change, or if there are gaps to fill.
 """
 
 import copy
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
 from .._engine._points import NO_WEIGHTS
+from .._model._naming import IdSource
 from .._model._rows import Rows
 from .._model._state import Fit, Outcome
 from ..cluster._base import Deletable
@@ -132,13 +134,20 @@ class StableChain(Chain):
         fill = None if self._imputer is None else self.transformers[self._imputer].statistics_
         return self._named(applied(self.transformers, table.values, fill, layout(self.raw)))
 
+    def _fit_ours(self, step: Deletable, ids: np.ndarray, source: IdSource, weights: Any, codes: Any) -> None:
+        if self._output is not None:
+            return super()._fit_ours(step, ids, source, weights, codes)
+        like, pieces = _in_pieces(self.transformers, self.raw, self.raw.members(), self._fill)
+        step._fit(self._named(like), ids, source, weights, codes, pieces)
+
     def last_rows(self, members: np.ndarray) -> Callable[[], Rows]:
         """What makes the last step's rows as they are today, when it needs them."""
         steps, raw, fill = self.transformers, self.raw, self._fill
 
         def make() -> Rows:
             weights = next((weights[members] for weights in raw.per_row.values()), NO_WEIGHTS)
-            return Rows(matrix(steps, raw, members, fill), raw.ids[members], weights, raw.codes[members])
+            like, pieces = _in_pieces(steps, raw, members, fill)
+            return Rows(like, raw.ids[members], weights, raw.codes[members], pieces)
 
         return make
 
@@ -190,6 +199,12 @@ class StableChain(Chain):
             outcome = self._ask_last(gone, None, None, None)
         vars(self).update(vars(after), _last_is_ahead=True)
         return outcome
+
+
+def _in_pieces(steps: list, raw: RawRows, rows: np.ndarray, fill: Any) -> tuple[np.ndarray, Iterator]:
+    """The steps' output as `Points` takes it without a whole copy."""
+    first = next(pieces := blocks(steps, raw, rows, fill))
+    return np.broadcast_to(first[0], (len(rows), first.shape[1])), itertools.chain([first], pieces)
 
 
 def _ones_like(X: Any) -> Any:

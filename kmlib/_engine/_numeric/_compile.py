@@ -1,34 +1,33 @@
 """The one way kernels are compiled and cached."""
 
+import gc
 import hashlib
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import binding, ir
-from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.np.ufunc.parallel import _launch_threads
+
+from ._cache import KernelCache
 
 
 @cache
 def _digest(file: Path) -> str:
     """A digest of a file and of the kernel files that it imports.
 
-    Numba refreshes its cache only when a kernel's own file changes, but kernels inline each other across
-    files. Cache entries are named after the function, so the name carries this digest.
+    Kernels inline each other across files, so the name under which one is cached carries this digest.
     """
     source = file.read_text("utf-8")
     imported = [
         file.parents[len(dots) - 1].joinpath(*name.split(".")).with_suffix(".py")
         for dots, name in re.findall(r"^from (\.+)([\w.]+) import", source, re.MULTILINE)
     ]
-    parts = [_digest(path) for path in imported if path.is_file() and path.stem != "_threads"]
+    parts = [_digest(path) for path in imported if path.is_file() and path.stem not in ("_cache", "_threads")]
     return hashlib.sha256("".join([source, *parts]).encode()).hexdigest()[:8]
 
 
@@ -56,23 +55,16 @@ class _InnerCompiler(Compiler):
         return super().compile_extra(function)
 
 
-class _Cache(FunctionCache):
-    """Numba's cache on disk, made safe for processes that compile at the same time, in any order."""
-
-    def _choose_files(self, signature: Any, codegen: Any) -> None:
-        # Numba numbers a function's versions without a lock, so a race could file one under another's name.
-        version = hashlib.sha256(f"{signature}{codegen.magic_tuple()}".encode()).hexdigest()[:12]
-        name, stamp = f"{self._impl.filename_base}-{version}", self._impl.locator.get_source_stamp()
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, stamp)
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        _launch_threads()  # A kernel compiled against a cached parallel one forgets this, and would crash.
-        self._choose_files(sig, target_context.codegen())
-        return super().load_overload(sig, target_context)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        self._choose_files(sig, data.codegen)
-        super().save_overload(sig, data)
+class _OuterCompiler(Compiler):
+    def compile_extra(self, function: Callable) -> Any:
+        """Numba makes millions of small objects, which the collector would look through again and again."""
+        collecting = gc.isenabled()
+        try:
+            gc.disable()
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def kernel(*, allocates: bool = False, inner: bool = False, **options: Any) -> Callable[[Callable], Any]:
@@ -81,15 +73,14 @@ def kernel(*, allocates: bool = False, inner: bool = False, **options: Any) -> C
     Kernels that do not allocate skip reference counting, whose atomic updates make threads contend.
     """
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": inner}
-    options["_nrt"] = allocates or options.get("parallel", False)
+    options["_nrt"] = allocates
 
     def compile_function(function: Callable) -> Any:
         function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))}"
         if inner:
             return numba.njit(pipeline_class=_InnerCompiler, **options)(function)
-        dispatcher: Any = numba.njit(**options)(function)
-        with suppress(RuntimeError):  # no writable cache folder: compile in each process
-            dispatcher._cache = _Cache(function)
+        dispatcher: Any = numba.njit(pipeline_class=_OuterCompiler, **options)(function)
+        dispatcher._cache = KernelCache(function)
         return dispatcher
 
     return compile_function
