@@ -94,7 +94,7 @@ def _unpacked(cells: pd.Series) -> pd.Series:
                 raise Refusal("too much repeated text")
             array = array.cast(array.type.value_type)
         if pa.types.is_decimal(array.type):
-            array = pc.replace_substring_regex(array.cast(pa.string()), r"^(0)E-[0-9]+$|\.0+$", r"\1")
+            array = pc.replace_substring_regex(array.cast(pa.string()), r"^(0)\.?E-[0-9]+$|\.0+$", r"\1")
         elif pa.types.is_integer(array.type) and array.null_count:  # which pandas would round to floats
             array = array.cast(pa.string())
         is_string = array.type in (pa.string(), pa.large_string())

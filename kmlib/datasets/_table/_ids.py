@@ -36,7 +36,7 @@ _WRAPPED = (
     r"^'(\s*[=+@-](?s:.*)|[0-9][^']*)$",  # how they keep it from reading text as a formula or a number
     r"^(0|-?[1-9][0-9]{0,14})[.,]00?$",  # a whole number that has been a float; 1.000 could be a thousand
     r"^(0|-?[1-9][0-9]*)[.,]0000+$",  # one that has been a database's decimal
-    r"^(0)E-[0-9]+$",
+    r"^(0)\.?E-[0-9]+$",  # the same for zero
 )
 _ERROR = rf"#(?:N/A|(?:REF|VALUE|NULL|NUM|DIV/0|SPILL|CALC|ERROR)!|NAME\?|#+)|{UNSAVED}"
 # Pasted colours and markup, punctuation, and the accents that NFKD splits off
@@ -48,7 +48,7 @@ _CODED = "[0-9@]"  # found in most ids, and in few names of columns
 def tidy_ids(cells: pd.Series) -> pd.Series:
     """Spell ids as a stored model holds them. Each cell is read alone, so no row changes another's id."""
     cells = as_text(cells)
-    if not (odd := contains(cells, "[^ -~]|^[=']|[.,]0+$|^0E-")).any():
+    if not (odd := contains(cells, "[^ -~]|^[=']|[.,]0+$|^0[.]?E-")).any():
         return cells
     tidied = cells[odd].str.replace(_INVISIBLE, "", regex=True).str.strip().str.normalize("NFC")
     for wrapped in _WRAPPED:
@@ -91,11 +91,14 @@ def absent_names(cells: pd.Series) -> np.ndarray:
     return missing if among_numbers else matches(cells, f"|{_ERROR}")
 
 
+def _as_shown(cells: pd.Series, grid: Grid) -> pd.Series:
+    shown = grid.shown.get(cells.name)
+    return as_text(pd.Series(shown).reindex(cells.index).fillna(cells) if shown else cells)
+
+
 def read_ids(column: Column, grid: Grid, as_rows: bool = True) -> pd.Series:
     """Read ids as text. `as_rows` says that they label a table's rows, and are no list of requests."""
-    text = as_text(column.cells)
-    if shown := grid.shown.get(column.number):
-        text = as_text(pd.Series(shown).reindex(text.index).fillna(text))
+    text = _as_shown(column.cells.rename(column.number), grid)
     ids = replace(column, cells=tidy_ids(text))
     rounded = is_rounded(ids.cells)
     if column.cells.dtype.kind == "f":  # float32 holds no odd number above 16,777,216
@@ -162,10 +165,8 @@ def _text_list(path: Path, id_name: str, options: Options) -> Grid:
 
 def _listed_column(grid: Grid, id_name: str, known: pd.Series) -> Column:
     """The cells that hold ids, without headers, titles and empty rows."""
-    cells = grid.cells.copy()
-    for number, shown in grid.shown.items():
-        cells[number] = as_text(pd.Series(shown).reindex(cells.index).fillna(cells[number]))
-    filled = ((cells := cells.apply(tidy_ids)) != "").astype(bool)
+    cells = grid.cells.apply(_as_shown, grid=grid).apply(tidy_ids)
+    filled = (cells != "").astype(bool)
     if not filled.any(axis=None):
         raise ValueError("the file is empty")
     cells, filled = (frame.loc[filled.any(axis=1), filled.any()] for frame in (cells, filled))

@@ -61,21 +61,12 @@ def _long_table(
     first, last = grid.cells.index[[0, -1]]
     if len(ends.cells) != 2 * SAMPLE_ROWS or not first <= SAMPLE_ROWS < last:
         raise ValueError("the ends do not tell where the table is")
-    naming = {find_column(grid.columns(), name, role).number for role, name in roles.items()}
-    plain = plain_columns([c for c in grid.columns() if c.number not in naming], grid.prefers_point)
-    rows, width = (
-        range(first, last + n_unseen + 1),
-        grid.lengths[first - 1] if grid.lengths is not None else 0,
-    )
+    named = {find_column(grid.columns(), name, role).number for role, name in roles.items()}
+    plain = plain_columns([c for c in grid.columns() if c.number not in named], grid.prefers_point)
+    width = 0 if grid.lengths is None else grid.lengths[first - 1]
     texts = {n: pa.large_string() if n in (grid.names or ()) else pa.null() for n in range(1, width + 1)}
-    parse = partial(
-        read_body,
-        content,
-        separator,
-        mark="," if "," in plain.values() else ".",
-        rows=rows,
-        n_after=2 * SAMPLE_ROWS - last,
-    )
+    rows, mark = range(first, last + n_unseen + 1), "," if "," in plain.values() else "."
+    parse = partial(read_body, content, separator, mark=mark, rows=rows, n_after=2 * SAMPLE_ROWS - last)
     try:
         cells = parse(texts | dict.fromkeys(plain, pa.float64()))
     except pa.ArrowInvalid:  # some number further down is not plain

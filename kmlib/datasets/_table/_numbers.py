@@ -68,11 +68,7 @@ def read_features(
 
     Columns that the user has `chosen` are never left out. An empty column counts as one of numbers.
     """
-    read = {column: _read(column, gap_codes) for column in columns}
-    for column, written in read.items():
-        if column.number in grid.parsed:
-            written.mark = grid.parsed[column.number]
-            written.remarks += [_COMMAS] * (written.mark == ",")
+    read = {column: _read(column, gap_codes, grid.parsed.get(column.number)) for column in columns}
     left_out, mixed = {}, {c: w.faulty for c, w in read.items() if w.faulty is not None}
     for column, faulty in list(mixed.items()):
         if not chosen and (column.cells.dtype.kind in "mMc" or faulty.mean() > 0.5):
@@ -87,9 +83,7 @@ def read_features(
         text.reject(faulty, "{} is not a number; correct it" + way_round)
 
     marks = {written.mark for written in read.values() if written.mark}
-    codes = [
-        float(code.replace(",", ".")) for code in gap_codes if re.fullmatch(r"[+-]?[0-9]+[.,]?[0-9]*", code)
-    ]
+    codes = [float(c.replace(",", ".")) for c in gap_codes if re.fullmatch("[+-]?[0-9]+[.,]?[0-9]*", c)]
     features, remarks = {}, defaultdict(list)
     for column, written in read.items():
         mark = written.mark or _borrowed_mark(written, marks, grid.prefers_point)
@@ -109,8 +103,9 @@ def read_features(
     return features, left_out
 
 
-def _read(column: Column, gap_codes: Sequence[str]) -> _Written:
-    written = _Written(column, np.ones(len(column.cells), bool))
+def _read(column: Column, gap_codes: Sequence[str] = (), parsed_by: str | None = None) -> _Written:
+    written = _Written(column, np.ones(len(column.cells), bool), mark=parsed_by)
+    written.remarks += [_COMMAS] * (parsed_by == ",")
     if column.cells.dtype.kind in "iuf":
         written.values = column.cells.to_numpy(np.float64, na_value=np.nan)
         return written
@@ -131,7 +126,7 @@ def _read(column: Column, gap_codes: Sequence[str]) -> _Written:
     if column.cells.dtype.kind not in "mMc" and _read_plain(written):
         return written
     point, comma = (matches(text.cells, _NUMBER[mark]) for mark in ".,")
-    if (truths := matches(text.cells, "(?i:true|false)")).mean() > 0.5:
+    if 2 * (truths := matches(text.cells, "(?i:true|false)")).sum() > len(truths):
         text.reject(~truths, "{} is neither true nor false")
         written.values = matches(text.cells, "(?i:true)").astype(np.float64)
         written.remarks.append("true and false are read as 1 and 0")
@@ -144,15 +139,12 @@ def _read(column: Column, gap_codes: Sequence[str]) -> _Written:
 
 def plain_columns(columns: list[Column], prefers_point: bool) -> dict[int, str | None]:
     """The columns of a sample that hold bare numbers beyond doubt, with the decimal mark that each shows."""
-    read = {column.number: _read(column, ()) for column in columns}
+    read = {column.number: _read(column) for column in columns}
     marks = {written.mark for written in read.values() if written.mark}
     if len(marks) > 1 or not (marks or prefers_point) or (marks == {","} and prefers_point):
         return {}
-    return {
-        n: w.mark
-        for n, w in read.items()
-        if w.values is not None and set(w.remarks) <= {_COMMAS} and w.present.any()
-    }
+    bare = {number: w for number, w in read.items() if w.values is not None and set(w.remarks) <= {_COMMAS}}
+    return {number: written.mark for number, written in bare.items() if written.present.any()}
 
 
 def _read_plain(written: _Written) -> bool:
@@ -176,9 +168,8 @@ def _read_plain(written: _Written) -> bool:
         return False
     written.values = values
     written.remarks += [_COMMAS] * (mark == ",")
-    written.remarks += ["leading zeros suggest codes, but they are read as amounts"] * bool(
-        matches(sample, "0[0-9]+").any()
-    )
+    if matches(sample, "0[0-9]+").any():
+        written.remarks.append("leading zeros suggest codes, but they are read as amounts")
     return True
 
 
@@ -208,15 +199,12 @@ def _amounts(text: Column, mark: str, remarks: list[str]) -> np.ndarray:
     if (signed := (units != "").to_numpy(bool)).any():
         usual = units[signed].mode().iloc[0] if signed[counted].mean() > 0.5 else ""
         text.reject(counted & (units != usual).to_numpy(bool), "{} is not in the same unit as the rest")
+    grouping = f"{'commas' if mark == '.' else 'points'} or spaces are read as thousands marks"
     for pattern, replacement, remark in (
         (f"{_BEFORE}|{_AFTER}", "", "currency and percent signs are ignored"),
         (r"^\((.*)\)$", r"-\1", "numbers in brackets are read as negative"),
         (r"^(.*)-$", r"-\1", "a trailing minus is read as a sign"),
-        (
-            _THOUSANDS[mark],
-            "",
-            f"{'commas' if mark == '.' else 'points'} or spaces are read as thousands marks",
-        ),
+        (_THOUSANDS[mark], "", grouping),
         (",", ".", _COMMAS),
     ):
         if contains(cells, pattern).any():
