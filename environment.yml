@@ -10,7 +10,7 @@ dependencies:
   - filelock>=3.13
   - ipykernel>=6.29
   - ipython>=8.12
-  - jinja2>=3.1
+  - jinja2>=3.1.2
   - joblib>=1.4
   - jupyter_client>=8.6
   - latex2mathml>=3.77
@@ -32,7 +32,7 @@ dependencies:
   - requests>=2.31
   - scikit-learn>=1.6
   - scipy>=1.13
-  - seaborn-base>=0.13
+  - seaborn-base>=0.13.2
   - tabulate>=0.9
   - threadpoolctl>=3.5
   - tqdm>=4.66
