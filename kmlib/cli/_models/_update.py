@@ -1,6 +1,7 @@
 """`kmlib update`: add people, and replace the rows of those whom the model knows."""
 
 import argparse
+import gc
 import warnings
 
 import numpy as np
@@ -48,6 +49,8 @@ def _apply(opened: Editing, new: pd.DataFrame, gone: np.ndarray) -> None:
         del old
         new = new.take(order_of_ids(new.index, new.to_numpy().T))
         if opened.writer is model:  # after loading, a request would cost a fit too
+            model._as_in_scikit_learn()  # which lets go of the old rows, and so spares their room
+            gc.collect()
             return fit_rows(model, new)
     opened.writer.update(new, ids=new.index.to_numpy())
     opened.writer.delete(gone)

@@ -5,29 +5,33 @@ import io
 import re
 import warnings
 
+import numpy as np
 import pandas as pd
 
+from ...datasets._table._grid import contains, matches
 from .._messages import counted
 
 _MOST_SHEET_ROWS = 1_048_576
-_FORMULA = r"(?![+-][0-9.]+\Z)\s*[=+@-]"
 # XML has no such characters, a spreadsheet decodes _x0041_, and a cell holds 32,767 characters.
 _UNFIT_FOR_SHEETS = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_|\A(?s:.{32768})")
 
 
+def _would_run(texts: pd.Series) -> np.ndarray:
+    return contains(texts, r"^[\s\p{Z}]*[=+@-]") & ~matches(texts, "[+-][0-9.]+")
+
+
 def _csv(table: pd.DataFrame) -> bytes:
     name = table.columns[0]
-    ids = table[name].astype(object)
-    if (risky := ids.str.match(_FORMULA)).any():
+    if (risky := _would_run(ids := table[name])).any():
         warnings.warn(
             f"A spreadsheet would run {counted(risky.sum(), 'id')} as a formula, so an apostrophe is put "
             "in front. Write .xlsx or .parquet to keep every id as it is.",
             stacklevel=1,
         )
         table = table.assign(**{name: ids.mask(risky, "'" + ids)})
-    header = [f"'{name}" if re.match(_FORMULA, name) else name, *table.columns[1:]]
+    header = [f"'{name}" if _would_run(pd.Series([name]))[0] else name, *table.columns[1:]]
     # Unquoted, a carriage return would start a row, and Excel would take a first "ID" for the SYLK format.
-    quoted = name.startswith("ID") or "\r" in name or table[name].str.contains("\r", regex=False).any()
+    quoted = name.startswith("ID") or "\r" in name or contains(ids, "\r").any()
     quoting = csv.QUOTE_NONNUMERIC if quoted else csv.QUOTE_MINIMAL
     text = table.to_csv(index=False, header=header, lineterminator="\n", quoting=quoting)
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents
