@@ -12,8 +12,9 @@ from ._assign import WORK_FOR_THREADS
 from ._local import STRIPE, LocalSweep, local_sweep
 from ._numeric._distance import find_drifts
 from ._numeric._ranking import LISTED, SAFE_NORM
-from ._points import Data
+from ._points import Points
 from ._record import Budget, whole_words
+from ._sketch import NO_SCREEN, Screen, Sketch, describe_moves, room_for_moves
 
 _WORK_PER_CALL = 10**10  # Python sees Ctrl-C only between calls
 _STAGGER = 16  # keeps the places of one entry's list out of the same cache set
@@ -44,6 +45,7 @@ class Anchor:
 
     def __init__(self, centres: np.ndarray, n_entries: int, budget: Budget) -> None:
         self.centres, self.n_ranked, self._budget = centres.copy(), 0, budget
+        self._spread = np.inf
         self.ranks = self._room_for(n_entries)
 
     def _room_for(self, n_entries: int) -> np.ndarray:
@@ -51,7 +53,7 @@ class Anchor:
         self._budget.charge(ranks, ranks.nbytes + self.centres.nbytes)
         return ranks
 
-    def sweep_of(self, task: Assignment, drifts: np.ndarray) -> LocalSweep:
+    def sweep_of(self, task: Assignment, drifts: np.ndarray, screen: Screen = NO_SCREEN) -> LocalSweep:
         """The job that labels all members, ranking those that have no ranks yet."""
         members, centres, moved, labels = task[:4]
         if self.ranks.shape[1] < len(labels):
@@ -61,7 +63,11 @@ class Anchor:
         signed = np.ones(1 << (len(centres) - 1).bit_length(), drifts.dtype)
         signed[: len(centres)] = drifts * moved
         ranking = self.ranks, self.n_ranked, signed, (-drifts).argsort()
-        return LocalSweep._make((centres, members, labels, *anchor, *ranking, 0, 1, len(members)))
+        if len(screen.codes):
+            describe_moves(screen, self.centres, centres)
+        return LocalSweep._make(
+            (centres, members, labels, *anchor, *ranking, screen, self._spread, 0, 1, len(members))
+        )
 
     def _expansion(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Rounding grows with the distance from the origin, so that lies amid the centres, outliers aside.
@@ -72,6 +78,7 @@ class Anchor:
             norms = np.einsum("ij,ij->i", gaps, gaps)
             if not norms.max() < np.finfo(norms.dtype).max / SAFE_NORM:
                 norms[:] = np.nan  # every bound is then zero
+            self._spread = float(norms.max())
             return origin, 2 * gaps, norms
 
 
@@ -90,34 +97,50 @@ class _Usage:
 class Anchors:
     """The anchors of one run. Iterations share one until using it has cost about as much as a new one."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, points: Points, budget: Budget) -> None:
+        self._points, self._budget = points, budget
         self._usages: list[_Usage] = []
+        self._moves: tuple[np.ndarray, ...] = ()
+
+    def _screen(self, centres: np.ndarray) -> Screen:
+        """The sketch is made at its first use, if the rows are wide and the budget has room."""
+        points, sketch = self._points, self._points.sketch
+        if sketch is None and 0 < Sketch.bytes_for(points.data.X) < self._budget.free / 2:
+            points.sketch = sketch = Sketch(points)
+            self._budget.charge(sketch.rows, sketch.rows.nbytes)
+        if sketch is None:
+            return NO_SCREEN
+        if not self._moves:
+            self._moves = room_for_moves(centres)
+            self._budget.charge(self._moves[1], self._moves[0].nbytes)
+        sketch.cover(points.data.X[: points.n_slots])
+        return Screen(sketch.rows, sketch.origin, *self._moves)
 
     def keep(self, n_steps: int) -> None:
         del self._usages[n_steps:]
 
-    def assign(self, step: int, data: Data, task: Assignment) -> int:
-        """Carry out an iteration's assignment, and count the rows read."""
-        centres, spare = task.centres, task.spare
+    def assign(self, step: int, task: Assignment) -> int:
+        """Carry out an iteration's assignment, and count the rows that were in doubt."""
+        data, centres, spare = self._points.data, task.centres, task.spare
         n_rows, (k, width) = len(task.members), centres.shape
         ranking = n_rows * (k * (width + 16) + 8 * width + 200)
 
         def run(job: LocalSweep, expected: float) -> tuple[int, float]:
             helpers = spare if expected + 100 * n_rows // job.stride > 8 * WORK_FOR_THREADS else spare[:0]
             chunk = max(1, int(_WORK_PER_CALL * n_rows / (expected + 1)) // STRIPE)
-            read = distances = 0
+            counts = np.zeros(4, int)
             for first in range(0, -(-n_rows // STRIPE), chunk):
                 part = job._replace(first=job.first + first, stop=min(n_rows, (first + chunk) * STRIPE))
-                counts = local_sweep(data, part, task.sums, helpers)
-                read, distances = read + counts[0], distances + counts[1]
-            return read, read * (800 + 15 * width) + 2 * distances * (width + 16)
+                counts += local_sweep(data, part, task.sums, helpers)
+            doubtful, read, distances, products = counts.tolist()
+            screening = doubtful * (500 + 2 * width) * (products > 0) + products * (width // 2 + 32)
+            return doubtful, read * (800 + 15 * width) + 2 * distances * (width + 16) + screening
 
         usage, drifts, drift = self._nearest(step, centres)
         if usage is not None:
-            job = usage.anchor.sweep_of(task, drifts)
-            expected, unranked = usage.cost, ranking * (1 - job.n_ranked / n_rows)
             few_moved = np.count_nonzero(task.moved > 0) < k / 50
+            job = usage.anchor.sweep_of(task, drifts, NO_SCREEN if few_moved else self._screen(centres))
+            expected, unranked = usage.cost, ranking * (1 - job.n_ranked / n_rows)
             if few_moved:
                 expected = min(expected, 0.05 * ranking)
             elif not (drift <= 1.5 * usage.drift and expected < 0.1 * ranking):

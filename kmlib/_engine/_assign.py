@@ -43,14 +43,14 @@ class Sweep(NamedTuple):
     watched: np.ndarray  # place -> entry; empty when every entry has a bound
     clock: float
     # Unless `lost` is empty, a row's margin is also at least old_bounds - lost[its label]. A full sweep
-    # starts from that and from old_labels. For a watch list, old_bounds go by place.
+    # starts from that and from old_labels. For a watch list, both go by place.
     lost: np.ndarray
     old_bounds: np.ndarray
     old_labels: np.ndarray
     anchored: np.ndarray  # for a watch list: every entry's bound at the anchor
 
 
-@kernel(inner=True)
+@kernel(inner=True, forceinline=True)
 def move_row(data: Any, row: int, old: int, new: int, sums: np.ndarray) -> None:
     """Move a row between two clusters' sums, unless none are kept. Either label may be UNLABELLED."""
     for label, sign in ((new, 1.0), (old, -1.0)):
@@ -109,6 +109,7 @@ def _recheck(
                 job.labels[entry] = label
                 if len(job.watched):  # the bounds at the anchor vouched for the old label
                     job.old_bounds[place] = job.anchored[entry] = 0.0
+                    job.old_labels[place] = label
                 move_row(data, row, np.int64(known[i]), label, sums)
 
 
@@ -121,11 +122,12 @@ def _look_up(job: Any, places: np.ndarray, count: int, rows: np.ndarray, known: 
         return count
     kept = np.uint64(0)
     for i in range(count):
-        place = places[i]
-        entry = job.watched[place]
-        label = job.labels[entry]
-        places[kept], rows[kept], known[kept] = place, job.members[entry], label
-        kept += np.uint64(not (len(job.lost) and job.old_bounds[place] > job.lost[label]))
+        place = places[kept] = places[i]
+        kept += np.uint64(not (len(job.lost) and job.old_bounds[place] > job.lost[job.old_labels[place]]))
+    every_row = job.members[-1] == len(job.members) - 1
+    for i in range(kept):
+        entry, known[i] = job.watched[places[i]], job.old_labels[places[i]]
+        rows[i] = np.int32(entry) if every_row else job.members[entry]
     return np.int64(kept)
 
 

@@ -105,21 +105,24 @@ def weigh(
 
 
 @kernel()
-def leaves_less(
+def exact_gains(
     data: Any, members: np.ndarray, near: np.ndarray, seeds: np.ndarray, count: int, a: int, b: int
-) -> bool:
-    """Whether row `a`, added to the first `count` seeds, leaves an exactly lower potential than row `b`."""
+) -> tuple[float, float]:
+    """The gain of row `b` after the first `count` seeds, and how far that of `a` exceeds it, rounded once."""
     X, (relative, absolute) = data.X, tile_error(data.X)
-    partials, n_partials = on_stack(PARTIALS, np.float64), np.int64(0)
+    gain, lead = on_stack(PARTIALS, np.float64), on_stack(PARTIALS, np.float64)
+    n_gain = n_lead = np.int64(0)
     for entry in range(len(members)):
         row, above = np.int64(members[entry]), near[entry] * (1.0 + relative) + absolute
         closer = min(squared_distance_above(X, row, X, a), squared_distance_above(X, row, X, b))
         if closer <= above * (1.0 + 1e-14 * (X.shape[1] + 8)):
             old = seed_distance(X, row, seeds, count, above)
             weight = data.weights[row] if len(data.weights) else 1.0
-            n_partials = accumulate(partials, n_partials, weight * min(old, squared_distance(X, row, X, a)))
-            n_partials = accumulate(partials, n_partials, -weight * min(old, squared_distance(X, row, X, b)))
-    return round_partials(partials, n_partials) < 0.0
+            with_a = weight * min(old, squared_distance(X, row, X, a))
+            with_b = weight * min(old, squared_distance(X, row, X, b))
+            n_gain = accumulate(gain, accumulate(gain, n_gain, weight * old), -with_b)
+            n_lead = accumulate(lead, accumulate(lead, n_lead, with_b), -with_a)
+    return round_partials(gain, n_gain), round_partials(lead, n_lead)
 
 
 @kernel(inner=True)

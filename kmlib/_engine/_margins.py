@@ -13,7 +13,7 @@ import numpy as np
 from ._assign import WORK_FOR_THREADS, Sweep, sweep_within
 from ._numeric._compile import kernel
 from ._numeric._distance import margin_lost, overwrite
-from ._numeric._simd import WORD, lowest_bit, spent_mask
+from ._numeric._simd import WORD, count_bits, lowest_bit, spent_mask
 from ._record import ANCHOR, CLOCK, RADIUS, RECHECKED, WATCHED
 
 _BY_CLOCK, _AT_ANCHOR = range(2)  # the second axis of Record.watch_bounds
@@ -27,8 +27,8 @@ def _start_watch(record: Any, t: int, step: float) -> None:
     radius = max(64.0 * step, gauges[RADIUS], 1e-30)
     while True:
         limit, count = bounds.dtype.type(min(radius, 1e30)), 0
-        for bound in bounds:
-            count += not bound > limit
+        for word in range(0, len(bounds), WORD):
+            count += count_bits(spent_mask(bounds, word, limit))
         if count <= room:
             break
         radius = limit * (0.8 * room / count)
@@ -40,7 +40,7 @@ def _start_watch(record: Any, t: int, step: float) -> None:
         while near:
             entry = word + lowest_bit(near)
             near &= near - 1
-            record.watched[t, count] = entry
+            record.watched[t, count], record.watch_labels[t, count] = entry, record.labels[t, entry]
             record.watch_bounds[t, _BY_CLOCK, count] = record.watch_bounds[t, _AT_ANCHOR, count] = bounds[
                 entry
             ]
@@ -58,7 +58,7 @@ def distrust(record: Any, t: int, entry: int) -> None:
     if place == record.watched.shape[1]:
         gauges[RADIUS] = 0.0  # the list is full, so the next sweep is a full one
     elif place >= 0:
-        record.watched[t, place] = entry
+        record.watched[t, place], record.watch_labels[t, place] = entry, record.labels[t, entry]
         record.watch_bounds[t, _BY_CLOCK, place] = record.watch_bounds[t, _AT_ANCHOR, place] = 0.0
         gauges[WATCHED] += 1
 
@@ -86,13 +86,14 @@ def assign_by_margins(
     if watching:
         size, clock = (int(gauges[WATCHED]) + WORD - 1) // WORD * WORD, gauges[CLOCK]
         bounds, old_bounds = record.watch_bounds[t, _BY_CLOCK, :size], record.watch_bounds[t, _AT_ANCHOR]
+        old_labels = record.watch_labels[t]
     else:
         size, clock, bounds, old_bounds = 0, 0.0, record.bounds[t], source.bounds[s]
-        gauges[WATCHED], gauges[CLOCK] = -1.0, 0.0
+        old_labels, gauges[WATCHED], gauges[CLOCK] = source.labels[s], -1.0, 0.0
         overwrite(record.centres[t, ANCHOR], centres)
     job = Sweep(
         centres, work.members, record.labels[t], bounds, record.watched[t, :size], clock,
-        lost, old_bounds, source.labels[s], record.bounds[t],
+        lost, old_bounds, old_labels, record.bounds[t],
     )  # fmt: skip
     effort = gauges[RECHECKED] * (centres.size + 128) + 8 * len(bounds) * (not watching)
     helpers = len(work.spare) if effort > WORK_FOR_THREADS else 0

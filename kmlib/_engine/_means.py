@@ -17,6 +17,20 @@ def touch(sums: np.ndarray, cluster: int) -> None:
     sums[cluster, 0, TOUCHED] = 1.0
 
 
+@kernel(inner=True, forceinline=True)
+def _total_of_many(sums: np.ndarray, c: int, j: int) -> float:
+    """`rounded_total` of one cluster. The first two limbs settle it, unless it lies near a tie."""
+    first, second = sums[c, 0, j], sums[c, 1, j]
+    head = first + second
+    rest = (first - (head - (head - first))) + (second - (head - first))  # exactly what `head` lacks
+    size = abs(rest)
+    for limb in range(2, sums.shape[1]):
+        rest, size = rest + sums[c, limb, j], size + abs(sums[c, limb, j])
+    doubt = size * sums.shape[1] * 2.0**-51
+    total = head + (rest - doubt)
+    return total if total == head + (rest + doubt) else rounded_total(sums, c, c + 1, j)
+
+
 @kernel(inner=True)
 def take_means(sums: np.ndarray, centres: np.ndarray, out: np.ndarray) -> bool:
     """Write the means of the touched clusters to `out`. Says if any is empty; such a one keeps its centre."""
@@ -36,7 +50,7 @@ def take_means(sums: np.ndarray, centres: np.ndarray, out: np.ndarray) -> bool:
                     out[c, j] = (sums[c, 0, j] + sums[c, 1, j]) / mass
             else:
                 for j in range(width):
-                    out[c, j] = rounded_total(sums, c, c + 1, j) / mass
+                    out[c, j] = _total_of_many(sums, c, j) / mass
         sums[c, 0, TOUCHED] = 0.0
     return any_empty
 

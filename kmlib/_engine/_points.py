@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -76,6 +76,7 @@ class Points:
         n_rows, n_features = X.shape
         lanes = VECTOR_BYTES // X.itemsize
         self.keys = np.empty(0, np.uint64)  # set by whoever names the rows
+        self.sketch: Any = None  # a `Sketch`, once a run with many clusters wants one
         self.n_slots = n_rows  # the positions that have been given to a row
         copy = aligned_empty((n_rows + spare, -(-n_features // lanes) * lanes), X.dtype)
         smallest, self.largest, start = 0.0, 0.0, 0

@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ._points import Points, aligned_empty
 CURRENT, ANCHOR, MEANS, NEXT = range(4)  # the second axis of Record.centres
 _GAUGES = range(7)  # the second axis of Record.gauges
 RADIUS, CLOCK, WATCHED, RECHECKED, VERDICT, LOSS, DOUBT = _GAUGES
+_DOUBLE = np.dtype(np.float64)
 _STRETCH = 16  # iterations allocated at a time, so that a large max_iter costs nothing
 _WORK_PER_STRETCH = 10**10  # in multiply-adds; Python sees Ctrl-C only between stretches
 _BYTES_PER_STRETCH = 4_000_000  # a stretch is charged whole, even if the run ends within it
@@ -28,6 +30,7 @@ class Record(NamedTuple):
     labels: np.ndarray
     bounds: np.ndarray  # of no width where local bounds serve instead
     watched: np.ndarray
+    watch_labels: np.ndarray  # beside the list, since looking them up would miss the cache
     watch_bounds: np.ndarray
     gauges: np.ndarray
 
@@ -54,13 +57,34 @@ class Budget:
 _budgets: "weakref.WeakKeyDictionary[Points, Budget]" = weakref.WeakKeyDictionary()
 
 
+def _budget_of(points: Points) -> Budget:
+    return _budgets.get(points) or _budgets.setdefault(points, Budget(points))
+
+
+def in_fair_shares(points: Points, n_runs: int) -> Iterator[int]:
+    """Count the runs as they are made, and let each take only its share of what is free.
+
+    Early iterations are the dearest to compute anew, so every run should keep those.
+    """
+    budget = _budget_of(points)
+    for run in range(n_runs):
+        held_back = budget.free * (1 - 1 / (n_runs - run)) if 0 < budget.free < math.inf else 0
+        budget.free -= held_back
+        try:
+            yield run
+        finally:
+            budget.free += held_back
+
+
 def whole_words(count: int) -> int:
     return -(-count // WORD) * WORD
 
 
 def zeroed_sums(points: Points, n_clusters: int, copies: int) -> np.ndarray:
     data = points.data
-    return np.zeros((copies, n_clusters, len(data.splitters), data.X.shape[1] + EXTRA_COLUMNS))
+    sums = aligned_empty((copies, n_clusters, len(data.splitters), data.X.shape[1] + EXTRA_COLUMNS), _DOUBLE)
+    sums.fill(0)
+    return sums
 
 
 class Tape:
@@ -71,7 +95,7 @@ class Tape:
     """
 
     def __init__(self, points: Points, n_entries: int, start: np.ndarray, n_steps: int, local: bool) -> None:
-        self.budget = _budgets.get(points) or _budgets.setdefault(points, Budget(points))
+        self.budget = _budget_of(points)
         self.width = whole_words(n_entries)
         self.records: list[Record] = []
         self._scratch: Record | None = None
@@ -128,16 +152,17 @@ class Tape:
         size = self._start.itemsize
         per_entry = 2 if self._local else 2 + size
         fixed = 4 * self._start.nbytes + 8 * math.prod(self._sums_shape)
-        return self.width * per_entry + self._room * (4 + 2 * size) + fixed
+        return self.width * per_entry + self._room * (6 + 2 * size) + fixed
 
     def _new_record(self, length: int) -> Record:
         real = self._start.dtype
         record = Record(
             centres=aligned_empty((length, 4, *self._start.shape), real),
-            sums=np.empty((length, *self._sums_shape)),
+            sums=aligned_empty((length, *self._sums_shape), _DOUBLE),
             labels=np.empty((length, self.width), np.uint16),
             bounds=np.empty((length, 0 if self._local else self.width), real),
             watched=np.empty((length, self._room), np.uint32),
+            watch_labels=np.empty((length, self._room), np.uint16),
             watch_bounds=np.empty((length, 2, self._room), real),
             gauges=np.empty((length, len(_GAUGES))),
         )

@@ -29,7 +29,7 @@ def assign(points: Points, members: np.ndarray, centres: np.ndarray) -> np.ndarr
         spare = _spare_for(_NO_SUMS, n_threads, members, centres)
         if suits_local_bounds(len(members), centres):
             task = Assignment(members, centres, np.ones(len(centres)), labels, _NO_SUMS, spare)
-            Anchors(Budget(points)).assign(0, points.data, task)
+            Anchors(points, Budget(points)).assign(0, task)
         else:
             bounds = np.zeros(len(labels), centres.dtype)
             bounds[len(members) :] = np.inf
@@ -56,11 +56,12 @@ class Run:
         self._sizes: tuple[int, int] = len(members), len(points.data.splitters)
         if outdated is not None and outdated._sizes == self._sizes:
             self._tape: Tape = outdated._tape
+            self._spare: np.ndarray = outdated._spare
         else:
             self._tape = Tape(points, len(members), start, rule.max_iter + rule.extra_steps, local)
-        self._anchors = Anchors(self._tape.budget) if local else None
+            self._spare = zeroed_sums(points, len(start), thread_count() - 1)
+        self._anchors = Anchors(points, self._tape.budget) if local else None
         self._n_recorded, self._lost = 0, np.empty(len(start), start.dtype)
-        self._spare = zeroed_sums(points, len(start), thread_count() - 1)
         bar = progress_bar("Iterations", rule.max_iter)
         try:
             self._walk(_NO_ENTRIES, 0, bar)
@@ -117,7 +118,7 @@ class Run:
                 if self._anchors:
                     moved = np.where((record.centres[t, CURRENT] != self.centres).any(axis=1), 1, -1)
                     task = Assignment(self.members, self.centres, moved, labels, sums, spare)
-                    self._anchors.assign(self.n_iter + self.rule.extra_steps, data, task)
+                    self._anchors.assign(self.n_iter + self.rule.extra_steps, task)
                 else:
                     margin_lost(record.centres[t, ANCHOR], self.centres, self._lost)
                     old = self._lost, record.bounds[t], labels, record.bounds[t]
@@ -160,7 +161,7 @@ class Run:
                 labels, sums, centres = record.labels[t], record.sums[t], record.centres[t]
                 if status == UNASSIGNED and self._anchors:
                     task = Assignment(self.members, centres[CURRENT], self._lost, labels, sums, spare)
-                    rechecked += self._anchors.assign(step, data, task)
+                    rechecked += self._anchors.assign(step, task)
                 elif status == EMPTIED:
                     relocate(self.points, self.members, labels, sums, centres[CURRENT], centres[MEANS])
         n_iter = step + 1 - rule.extra_steps

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._greedy import GAIN, amend_gains, leaves_less, surely_beats, weigh
+from ._greedy import GAIN, amend_gains, exact_gains, surely_beats, weigh
 from ._numeric._compile import kernel
 from ._numeric._distance import squared_distance_above
 from ._numeric._keyed import SEEDING, exponential, stream, uniform
@@ -99,11 +99,15 @@ class _Contest:
         for trial in range(1, len(candidates)):
             if gains[trial, GAIN] == -np.inf or surely_beats(gains, best, trial):
                 continue
-            pair = int(candidates[trial]), int(candidates[best])
-            if surely_beats(gains, trial, best) or leaves_less(
-                data, self._members, self._near, seeds, round_, *pair
-            ):
+            if surely_beats(gains, trial, best):
                 best = trial
+                continue
+            pair = int(candidates[trial]), int(candidates[best])
+            gain, lead = exact_gains(data, self._members, self._near, seeds, round_, *pair)
+            # With so little doubt, later requests need not compare these two again.
+            doubt = (gain + abs(lead)) * 2.0**-50 + 1e-300
+            gains[trial], gains[best] = (gain + lead, doubt), (gain, doubt)
+            best = trial if lead > 0 else best
         return candidates[best]
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._numeric._compile import kernel
-from ._numeric._distance import overwrite
+from ._numeric._distance import differ, overwrite
 from ._record import CURRENT, MEANS, NEXT
 from ._walk import CONVERGED, EXHAUSTED, RUNNING, walker
 
@@ -15,7 +15,7 @@ def _settled(old: np.ndarray, new: np.ndarray, tol: float) -> bool:
     """Whether the total squared movement is at most `tol`, as it is whenever no label changed."""
     total = 0.0
     for c in range(len(old)):
-        for j in range(old.shape[1]):
+        for j in range(old.shape[1] if differ(old[c : c + 1], new[c : c + 1]) else 0):
             gap = np.float64(old[c, j]) - np.float64(new[c, j])
             total += gap * gap
             if total > tol:

@@ -107,7 +107,7 @@ class Rows(Roster, Points):
         larger[: self.n_slots] = X[: self.n_slots]
         weights = padded(weights, size) if len(weights) else weights
         data = self.data._replace(X=larger, weights=weights, alive=grown["alive"])
-        return grown | {"data": data, "keys": padded(self.keys, size)}
+        return grown | {"data": data, "keys": padded(self.keys, size), "sketch": None}
 
     def retire(self, rows: np.ndarray) -> None:
         super().retire(rows)
@@ -133,9 +133,12 @@ class Rows(Roster, Points):
         self.data.X[where], self.keys[where] = 0, 0
         if len(self.data.weights):
             self.data.weights[where] = 0
+        if self.sketch is not None:
+            self.sketch.rows[where] = 0
         super().erase(rows)
 
     def restore(self, gone: np.ndarray, n_added: int, n_slots: int, n_alive: int) -> None:
+        self.sketch = None  # it may cover slots that other rows will take
         super().restore(gone, n_added, n_slots, n_alive)
         self.n_weighted = self.count_weighted(self.members())
 

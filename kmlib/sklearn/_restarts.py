@@ -10,7 +10,9 @@ from sklearn.utils import check_array
 from .._engine._loss import has_lower_loss, loss
 from .._engine._matching import matched_numbers
 from .._engine._numeric._keyed import GREEDY, RANDOM
+from .._engine._numeric._threads import each_in_a_thread
 from .._engine._points import LARGEST_VALUE, Points
+from .._engine._record import in_fair_shares
 from .._engine._run import Run
 from .._engine._seeding import Method, SeededRun
 from .._engine._update import Rule
@@ -18,6 +20,8 @@ from .._engine._variance import MeanVariance
 from .._model._matrix import without_quotes
 from .._model._state import Outcome, Summary
 from ..cluster._centroids import ReplayFit
+
+_ROWS_FOR_THREADS = 16_000  # below it, Python's part of a replay leaves threads nothing to share
 
 
 def as_centres(values: Any, n_clusters: int, X: np.ndarray, name: str) -> np.ndarray:
@@ -65,10 +69,15 @@ class Restarts(ReplayFit):
         if isinstance(init, str):
             method: Method = "random" if init == "random" else "greedy"
             purpose = RANDOM if init == "random" else GREEDY
-            self.runs = [SeededRun(points, members, k, rule, purpose + run, method) for run in range(n_runs)]
+            self.runs = [
+                SeededRun(points, members, k, rule, purpose + run, method)
+                for run in in_fair_shares(points, n_runs)
+            ]
         else:
             starts = self._starts() if self._starts else [points.padded(init)]
-            self.runs = [Run(points, members, start, rule) for start in starts]
+            self.runs = [
+                Run(points, members, starts[run], rule) for run in in_fair_shares(points, len(starts))
+            ]
         super().__init__(self._best())
         self._numbers = self._matched()
 
@@ -109,19 +118,18 @@ class Restarts(ReplayFit):
             self._variance.update(gone, added)
         tol = None if self._tol() == self.run.rule.tol else self._tol()
         starts = self._starts() if self._starts else None
-        changed = reseeded = first_moved = False
-        for index, run in enumerate(self.runs):
+
+        def follow(index: int) -> tuple[bool, bool]:
+            """Whether a run's result changed, and whether its start did."""
+            run = self.runs[index]
             if isinstance(run, SeededRun):
-                moved = run.update(gone, added, tol)
-                reseeded |= run.reseeded
-            else:
-                start = starts[index] if starts and starts[index].tobytes() != run.start.tobytes() else None
-                moved = run.replay(gone, added, start, tol)
-                reseeded |= start is not None
-            changed, first_moved = (
-                changed or (moved and run is self.run),
-                first_moved or (moved and not index),
-            )
+                return run.update(gone, added, tol), run.reseeded
+            start = starts[index] if starts and starts[index].tobytes() != run.start.tobytes() else None
+            return run.replay(gone, added, start, tol), start is not None
+
+        each = each_in_a_thread if len(self.run.members) >= _ROWS_FOR_THREADS else map
+        moved, restarted = zip(*each(follow, range(len(self.runs))), strict=True)
+        changed, first_moved, reseeded = moved[self.runs.index(self.run)], moved[0], any(restarted)
         before, self.run = self.run, self._best()
         changed |= self.run is not before
         if len(self.runs) > 1 and (changed or first_moved):

@@ -14,7 +14,7 @@ import numpy as np
 from ._compile import kernel
 from ._simd import deposit_product, deposit_rounding_error, fma, on_stack
 
-EXTRA_COLUMNS, MASS, TOUCHED = 4, -4, -3
+EXTRA_COLUMNS, MASS, TOUCHED = 8, -4, -3  # so many that each limb starts on a cache line
 PARTIALS = 2112  # non-overlapping float64 values have at least one of 2,098 bit positions each
 
 

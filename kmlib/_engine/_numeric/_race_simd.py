@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from ._compile import kernel
 from ._keyed import FIRST_FACTOR, INCREMENT, SECOND_FACTOR
-from ._simd import TILE, VECTOR_BYTES, WORD, Emitter, intrinsic
+from ._simd import TILE, WORD, Emitter, intrinsic
 
 _BIT_MASK, _INTEGER = ir.IntType(TILE), ir.IntType(64)
 _BITS_OF_2_TO_THE_52 = 0x4330000000000000
@@ -54,23 +54,18 @@ def lower_to_distances(_: Any, X: Any, rows: Any, at: Any, other: Any, ahead: An
 
     They are summed in X's type, within `tile_error`. Two rows from `ahead` on are fetched meanwhile.
     """
-    lanes = VECTOR_BYTES * 8 // X.dtype.bitwidth
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         emit = Emitter(context, builder, signature, values)
         X, rows, at, other, ahead, out, to = emit.arguments
         listed = (builder.load(builder.gep(rows.data, [builder.add(at, _INTEGER(i))])) for i in range(TILE))
         tile = [emit.row(X, builder.sext(index, _INTEGER)) for index in listed]
-        zero = ir.VectorType(X.data.type.pointee, lanes)(None)
-        sums = [cgutils.alloca_once_value(builder, zero) for _ in tile]
         other, ahead = emit.row(X, other), emit.row(X, ahead)
-        with cgutils.for_range_slice(builder, _INTEGER(0), emit.size(X, 1), _INTEGER(lanes)) as (column, _):
+
+        def fetch(column: Any) -> None:
             emit.prefetch(builder.gep(ahead, [builder.add(column, column)]))
-            point = emit.load(other, column, lanes)
-            for row, total in zip(tile, sums, strict=True):
-                gap = builder.fsub(point, emit.load(row, column, lanes))
-                builder.store(emit.math("fmuladd", gap, gap, builder.load(total)), total)
-        distances = emit.totals([builder.load(total) for total in sums])
+
+        distances = emit.totals(emit.squared_gaps([other], tile, emit.size(X, 1), fetch, long=False)[0])
         emit.store(emit.lesser(distances, emit.load(out.data, to, TILE)), out.data, to)
 
     return types.void(X, rows, types.int64, types.int64, types.int64, out, types.int64), generate

@@ -240,14 +240,15 @@ def measure_listed(
         others = [
             emit.listed_row(centres, listed, builder.add(at, I64(i))) for i in range(count.literal_value)
         ]
-        sums = [cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None)) for _ in others]
-        with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (column, _):
-            emit.prefetch(builder.gep(ahead, [column]))
-            part = emit.load(point, column, lanes)
-            for other, total in zip(others, sums, strict=True):
-                emit.add_square(builder.fsub(part, emit.load(other, column, lanes)), total)
+        (sums,) = emit.squared_gaps(
+            [point],
+            others,
+            emit.size(X, 1),
+            lambda at: emit.prefetch(builder.gep(ahead, [at])),
+            emit.has_long_vectors,
+        )
         beyond = [emit.splat(real(np.inf), lanes)] * (TILE - len(sums))
-        squares = emit.totals([*map(builder.load, sums), *beyond])
+        squares = emit.totals([*sums, *beyond])
         emit.store(squares, out.data, at)
         return emit.across(squares, emit.lesser)
 

@@ -3,6 +3,7 @@
 Rows are padded with zeros to a multiple of VECTOR_BYTES, so these loops have no remainders.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from numba.np.arrayobj import populate_array
 
 VECTOR_BYTES = 32
 TILE = 8  # rows measured together
+_WIDE_BYTES = 192  # shorter rows gain nothing from long vectors
 WORD = 64  # bounds tested together
 SHRINK = 1.0 - 2.0**-22  # keeps a bound a bound when it is rounded to float32
 
@@ -36,6 +38,7 @@ class Emitter:
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
         self.builder = builder
+        self.has_long_vectors = "+avx512f" in context.codegen().magic_tuple()[2]  # and so 32 registers
         self.arguments = [
             context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
             for kind, value in zip(signature.args, values, strict=True)
@@ -105,12 +108,51 @@ class Emitter:
             ]
         return [group[0] for group in groups[::2] + groups[1::2]]  # the last fold splits the two halves
 
-    def prefetch(self, pointer: Any) -> None:
+    def prefetch(self, pointer: Any, nearness: int = 3) -> None:
+        """With a `nearness` of 2, the line stays out of the innermost cache."""
         signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
         function = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.prefetch.p0")
         self.builder.call(
-            function, [self.builder.bitcast(pointer, cgutils.voidptr_t), I32(0), I32(3), I32(1)]
+            function, [self.builder.bitcast(pointer, cgutils.voidptr_t), I32(0), I32(nearness), I32(1)]
         )
+
+    def squared_gaps(
+        self, points: list[Any], others: list[Any], width: Any, fetch: Callable[[Any], None], long: bool
+    ) -> list[list[Any]]:
+        """For each of `points` and each of `others`, a vector whose lanes add up to their squared distance.
+
+        `fetch(column)` is called at each step. With `long` vectors, a step takes two of VECTOR_BYTES.
+        """
+        builder, real = self.builder, points[0].type.pointee
+        lanes = VECTOR_BYTES // (8 if real == F64 else 4)
+        step, halves = lanes << long, (list(range(lanes)), list(range(lanes, 2 * lanes)))
+        sums = [
+            [cgutils.alloca_once_value(builder, ir.VectorType(real, step)(None)) for _ in others]
+            for _ in points
+        ]
+
+        def add(load: Callable[[Any], Any]) -> None:
+            parts = list(map(load, points))
+            for place, other in enumerate(map(load, others)):
+                for part, totals in zip(parts, sums, strict=True):
+                    self.add_square(builder.fsub(part, other), totals[place])
+
+        whole = builder.and_(width, I64(-step))
+        with cgutils.for_range_slice(builder, I64(0), whole, I64(step)) as (column, _):
+            fetch(column)
+            add(lambda row: self.load(row, column, step))
+        if not long:
+            return [list(map(builder.load, totals)) for totals in sums]
+        with builder.if_then(builder.icmp_signed("<", whole, width)):
+            zero = ir.VectorType(real, lanes)(None)
+            add(lambda row: self.shuffle(self.load(row, whole, lanes), zero, halves[0] + halves[1]))
+        return [
+            [
+                builder.fadd(*(self.shuffle(total, total, half) for half in halves))
+                for total in map(builder.load, totals)
+            ]
+            for totals in sums
+        ]
 
     def totals(self, vectors: list[Any]) -> Any:
         """One vector that holds the sum of each of TILE vectors."""
@@ -148,21 +190,37 @@ def nearest_in_tile(
         tile = [listed_row(I64(i)) for i in range(TILE)]
         best, second = (cgutils.alloca_once_value(builder, constant(limits.max)) for _ in range(2))
         label = cgutils.alloca_once_value(builder, ir.VectorType(I32, TILE)(None))
-        with cgutils.for_range(builder, emit.size(centres, 0)) as each_centre:
-            centre = emit.row(centres, each_centre.index)
-            ahead = listed_row(builder.add(I64(TILE), builder.and_(each_centre.index, I64(TILE - 1))))
-            sums = [cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None)) for _ in tile]
-            with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (column, _):
-                emit.prefetch(builder.gep(ahead, [column]))
-                point = emit.load(centre, column, lanes)
-                for row, total in zip(tile, sums, strict=True):
-                    emit.add_square(builder.fsub(point, emit.load(row, column, lanes)), total)
-            distance, leader = emit.totals([builder.load(total) for total in sums]), builder.load(best)
-            closer = builder.fcmp_ordered("<", distance, leader)
-            index = emit.splat(builder.trunc(each_centre.index, I32), TILE)
-            builder.store(builder.select(closer, index, builder.load(label)), label)
-            builder.store(emit.lesser(builder.select(closer, leader, distance), builder.load(second)), second)
-            builder.store(emit.lesser(distance, leader), best)
+        k, width = emit.size(centres, 0), emit.size(X, 1)
+
+        def measure(start: Any, stop: Any, at_once: int) -> None:
+            with cgutils.for_range_slice(builder, start, stop, I64(at_once)) as (first, _):
+                numbers = [builder.add(first, I64(i)) for i in range(at_once)]
+                ahead = [
+                    listed_row(builder.or_(builder.and_(one, I64(TILE - 1)), I64(TILE))) for one in numbers
+                ]
+
+                def fetch(column: Any) -> None:
+                    for row in ahead:
+                        emit.prefetch(builder.gep(row, [column]), 2 if at_once > 1 else 3)
+
+                points = [emit.row(centres, number) for number in numbers]
+                for number, sums in zip(
+                    numbers, emit.squared_gaps(points, tile, width, fetch, at_once > 1), strict=True
+                ):
+                    distance, leader = emit.totals(sums), builder.load(best)
+                    closer = builder.fcmp_ordered("<", distance, leader)
+                    index = emit.splat(builder.trunc(number, I32), TILE)
+                    builder.store(builder.select(closer, index, builder.load(label)), label)
+                    loser = builder.select(closer, leader, distance)
+                    builder.store(emit.lesser(loser, builder.load(second)), second)
+                    builder.store(emit.lesser(distance, leader), best)
+
+        paired = I64(0)
+        if emit.has_long_vectors:  # two centres at a time halve the loads
+            wide = builder.icmp_signed(">=", width, I64(lanes * _WIDE_BYTES // VECTOR_BYTES))
+            paired = builder.select(wide, builder.and_(k, I64(-2)), I64(0))
+            measure(I64(0), paired, 2)
+        measure(paired, k, 1)
         near, far = (emit.math("sqrt", builder.load(squared)) for squared in (best, second))
         doubt = builder.fmul(builder.fadd(near, far), emit.splat(error, TILE))
         doubt = builder.fadd(doubt, constant(underflow_doubt(signature.args[0])))
@@ -297,17 +355,18 @@ def _depositor(rounding_error: bool) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
             emit = Emitter(context, builder, signature, values)
             X, row, factor, splitters, sums, cluster = emit.arguments
-            source, factor = emit.row(X, row), emit.splat(factor, 4)
+            lanes = VECTOR_BYTES * 8 // signature.args[0].dtype.bitwidth
+            source, factor = emit.row(X, row), emit.splat(factor, lanes)
             n_limbs, width = emit.size(sums, 1), emit.size(sums, 2)
             target = builder.gep(sums.data, [builder.mul(cluster, builder.mul(n_limbs, width))])
 
             def add(piece: Any, limb: Any, column: Any) -> None:
                 offset = builder.add(builder.mul(limb, width), column)
-                emit.store(builder.fadd(emit.load(target, offset, 4), piece), target, offset)
+                emit.store(builder.fadd(emit.load(target, offset, lanes), piece), target, offset)
 
             def each_column(last: Any) -> None:
-                with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(4)) as (column, _):
-                    value = emit.load(source, column, 4)
+                with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (column, _):
+                    value = emit.load(source, column, lanes)
                     if value.type.element != F64:
                         value = builder.fpext(value, factor.type)
                     term = builder.fmul(value, factor)
@@ -315,7 +374,7 @@ def _depositor(rounding_error: bool) -> Any:
                         term = emit.math("fma", value, factor, builder.fneg(term))
                     rest = cgutils.alloca_once_value(builder, term)
                     with cgutils.for_range(builder, last) as limb:
-                        splitter = emit.splat(builder.load(builder.gep(splitters.data, [limb.index])), 4)
+                        splitter = emit.splat(builder.load(builder.gep(splitters.data, [limb.index])), lanes)
                         piece = builder.fsub(builder.fadd(builder.load(rest), splitter), splitter)
                         builder.store(builder.fsub(builder.load(rest), piece), rest)
                         add(piece, limb.index, column)

@@ -4,6 +4,9 @@ import contextlib
 import importlib
 import os
 import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +61,32 @@ class borrowed_threads:
     def __exit__(self, *_: object) -> None:
         if self._has_the_queue:
             _WORKQUEUE.release()
+
+
+def each_in_a_thread(work: Callable[[Any], Any], items: Sequence) -> list:
+    """`work` on each item, side by side. The kernels within then use one thread each."""
+    n_threads, results = thread_count(), [None] * len(items)
+    if n_threads < 2 or len(items) < 2 * n_threads:
+        return list(map(work, items))
+    waiting: deque = deque([*enumerate(items), *[None] * n_threads])
+
+    def take_turns() -> None:
+        try:
+            parallel.set_num_threads(1)
+            for place, item in iter(waiting.popleft, None):
+                results[place] = work(item)
+        except BaseException:
+            waiting.extendleft([None] * n_threads)  # the others stop too
+            raise
+        finally:
+            parallel.set_num_threads(n_threads)
+
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        helpers = [pool.submit(take_turns) for _ in range(n_threads - 1)]
+        take_turns()
+        for helper in helpers:
+            helper.result()
+    return results
 
 
 def _leave_the_start_method_open() -> None:
