@@ -151,6 +151,8 @@ class Chapter(Results):
         for key in claims:
             claim, found = rules.CLAIMS[key], self._verdict(key)
             decision = f"Verdict: {found.outcome}.** {found.evidence}"
+            if found.flips:
+                decision += f" It would change with {', or with '.join(found.flips)}."
             if found.obstacle and self.is_short_check:
                 decision = (
                     f"Verdict of [the full run]({self.link(claim.link)}): "
@@ -164,7 +166,7 @@ class Chapter(Results):
         claim, found = rules.CLAIMS[key], self._verdict(key)
         cases = pd.DataFrame(
             [
-                [*case[:4], rules.result(case.passed, found.outcome != rules.NOT_TESTABLE)]
+                [*case[:4], rules.result(case.passes(), found.outcome != rules.NOT_TESTABLE)]
                 for case in found.cases
                 if case.dataset in ["", *datasets]
             ],
@@ -175,16 +177,16 @@ class Chapter(Results):
             cases.set_index("dataset") if "dataset" in cases else cases,
             f"The {claim.source.lower()}'s claim, case by case: {claim.statement}.",
             f"evidence_{key}",
-            note=claim.rule + f" This run gives no verdict. {found.obstacle}" * bool(found.obstacle),
+            note=f"This run gives no verdict. {found.obstacle}" * bool(found.obstacle),
         )
 
     def sources(self) -> Markdown:
         """The measurements read so far, with a digest that changes if any of their values does."""
         used, manifest = sorted(self._tables), self.study.manifest
         digest = hashlib.sha256("".join(manifest["tables"][name] for name in used).encode()).hexdigest()
+        files = ", ".join(f"`{name}.csv`" for name in used)
         return Markdown(
-            f"*The stored results above come from {fmt.listing(f'`{name}.csv`' for name in used)} of the "
-            f"{fmt.escape(manifest['profile'])} profile (digest `{digest[:16]}`).*"
+            f"*Sources: {files} ({fmt.escape(manifest['profile'])} profile, digest `{digest[:16]}`).*"
         )
 
 

@@ -41,16 +41,21 @@ class Estimate:
 
 
 def estimate(
-    statistic: Callable[..., Any], *samples: pd.Series | pd.DataFrame, log: bool = False
+    statistic: Callable[..., Any],
+    *samples: pd.Series | pd.DataFrame,
+    log: bool = False,
+    without: int | None = None,
 ) -> Estimate:
     """A statistic of the samples' means over their rows, the replicates, with a jackknife t interval.
 
     One replicate is left out of all samples together, which keeps the pairing: methods share their random
     states and requests. For a plain mean this is Student's interval. `log` suits ratios.
+    `without` drops that replicate altogether, and keeps the kind of interval.
     """
     arrays = [sample.to_numpy(dtype=float) for sample in samples]
     complete = np.all([np.isfinite(array).reshape(len(array), -1).all(axis=1) for array in arrays], axis=0)
     seeds = np.flatnonzero(complete)
+    is_range, seeds = len(seeds) < FEWEST_FOR_INTERVAL, seeds[seeds != without]
 
     def over(rows: np.ndarray) -> float:
         value = statistic(*(array[rows].mean(axis=0) for array in arrays))
@@ -59,7 +64,7 @@ def estimate(
     with np.errstate(all="ignore"):
         value = over(seeds) if len(seeds) else math.nan
         bounds = [value, math.nan, math.nan]
-        if len(seeds) >= FEWEST_FOR_INTERVAL:
+        if not is_range:
             left_out = [over(seeds[seeds != seed]) for seed in seeds]
             margin = stdtrit(len(seeds) - 1, 0.975) * np.std(left_out) * math.sqrt(len(seeds) - 1)
             bounds = [value, value - margin, value + margin]
@@ -67,7 +72,7 @@ def estimate(
             singles = [value, *(over(seeds[seeds == seed]) for seed in seeds)]
             bounds = [value, np.min(singles), np.max(singles)]
         value, low, high = map(float, np.exp(bounds) if log else bounds)
-        return Estimate(value, low, high, is_range=len(seeds) < FEWEST_FOR_INTERVAL)
+        return Estimate(value, low, high, is_range)
 
 
 def ratio(numerator: pd.Series | pd.DataFrame, denominator: pd.Series | pd.DataFrame) -> Estimate:

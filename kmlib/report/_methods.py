@@ -29,7 +29,7 @@ METHODS = {
     "gmm": Look("Mixture", RED, ">"),
     "zero_row": Look("Zero the row", RED, "X"),
     "paper_shift": Look("Shift by -p/s", PINK, "P"),
-    "fresh_randomness": Look("Refit with fresh randomness", SKY, "D"),
+    "fresh_randomness": Look("Redraw if a seed goes", SKY, "D"),
 }
 # A researcher's own methods take these in turn.
 OWN_STYLES = (("#882255", "p"), ("#332288", "H"), ("#999933", "8"), ("#663300", "d"), ("#44AA99", "<"))

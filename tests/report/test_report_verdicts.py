@@ -20,12 +20,12 @@ def study():
 
 
 def verdict(study, key):
-    return rules.verdict(Chapter(study), key)
+    found = rules.verdict(Chapter(study), key)
+    return found._replace(cases=[case._replace(conditions=case.passes()) for case in found.cases])
 
 
 def verdicts(study):
-    chapter = Chapter(study)
-    return {key: rules.verdict(chapter, key) for key in rules.CLAIMS}
+    return {key: verdict(study, key) for key in rules.CLAIMS}
 
 
 def by(factor):
@@ -45,6 +45,8 @@ def with_published_values(study):
                 )
                 study.change("deletion", where, "amortized_seconds", value)
                 study.change("deletion", where, "distances", value)
+                if method == "kmeans":
+                    study.change("deletion", where.replace("kmeans", "sklearn"), "amortized_seconds", value)
             else:
                 where += f"method == '{method}' and max_iter == {300 if method == 'kmeans' else 10}"
                 study.change("quality", where, "loss" if number == 1 else "nmi", value)
@@ -56,6 +58,7 @@ AS_PRINTED = with_published_values(copy.deepcopy(PAPER_RUN))
 FAILURES = {
     "exact": (PAPER_RUN, "audit", "method == 'dckmeans' and dataset == 'botnet'", "exact", False),
     "timed": (AS_PRINTED, "deletion", PAPER_PROCEDURES, "amortized_seconds", by(2.1)),
+    "timed_sklearn": (AS_PRINTED, "deletion", "method == 'sklearn_refit'", "amortized_seconds", by(0.4)),
     "counted": (AS_PRINTED, "deletion", PAPER_PROCEDURES, "distances", by(2.1)),
     "dimensions": (
         AS_PRINTED,
@@ -68,7 +71,7 @@ FAILURES = {
     "ratios": (AS_PRINTED, "quality", VARIANTS, "loss", by(2)),
     "lasting": (PAPER_RUN, "quality_after", "n_deletions == 100", "loss", by(1.06)),
     "baseline": (PAPER_RUN, "quality", "dataset != 'celltype'", "loss", by(0.94)),
-    "twenty": (PAPER_RUN, "quality", "max_iter == 300", "loss", by(0.97)),
+    "twenty": (PAPER_RUN, "quality", "max_iter == 10", "loss", by(0.97)),
     "best": (PAPER_RUN, "quality", "method == 'gmm'", "nmi", by(1.2)),
     "ten": (AS_PRINTED, "deletion", PAPER_PROCEDURES, "amortized_seconds", by(2.1)),
 }
@@ -77,7 +80,7 @@ FAILURES = {
 @pytest.mark.parametrize("key", [key for key in rules.CLAIMS if key != "faster"])
 def test_every_rule_can_pass_and_fail_and_published_values_pass(key):
     study, *change = FAILURES[key]
-    assert verdict(study, key).outcome == "reproduced"
+    assert verdict(study, key).outcome == "reproduced" + " after our repairs" * (key == "exact")
     assert verdict(copy.deepcopy(study).change(*change), key).outcome in (
         "partly reproduced",
         "not reproduced",
@@ -93,13 +96,48 @@ def test_the_share_of_failing_cases_sets_the_verdict():
     assert verdict(study, "counted").outcome == "reproduced"
 
 
-def test_noisy_seeds_do_not_excuse_a_run_that_stops_short(study):
-    study.change("quality", "seed == 0", "loss", by(1.5))
-    outcomes = [
-        verdict(study.change("quality", "max_iter == 300", "loss", by(factor)), "twenty").outcome
-        for factor in (0.9995, 0.995, 0.99)
-    ]
-    assert outcomes == ["reproduced", "partly reproduced", "not reproduced"]
+def test_twenty_iterations_are_set_against_five_and_ten_on_the_reports_own_sets(study):
+    study.change("quality", "max_iter == 300 or (max_iter == 5 and dataset == 'gaussian')", "loss", by(0.5))
+    found = verdict(study, "twenty")
+    assert found.outcome == "reproduced"
+    assert {case.dataset for case in found.cases} == {"celltype", "covtype", "mnist"}
+
+
+def test_the_verdict_on_exactness_lists_our_repairs_and_what_the_papers_formula_does(study):
+    evidence = verdict(study, "exact").evidence
+    assert "pass 36 of 36 audits" in evidence and "passes 0 of 18" in evidence and "The repairs:" in evidence
+
+
+@pytest.mark.parametrize("key", sorted(FAILURES.keys() - {"exact", "dimensions"}))
+def test_a_miss_in_one_replicate_alone_is_chance_in_every_rule(key):
+    study, table, where, column, _ = FAILURES[key]
+    factor = 1e-3 if key in ("timed_sklearn", "twenty") else 0.4 if key == "similar" else 10
+    study = copy.deepcopy(study).change(table, f"({where}) and seed == 0", column, by(factor))
+    found = verdict(study, key)
+    assert found.outcome == "reproduced" and "one replicate fewer" not in found.flips
+    assert ("may be chance" in found.evidence) == ("means alone" in found.flips)
+
+
+@pytest.mark.parametrize(
+    "slower, outcome, flips",
+    [
+        (1.0, "reproduced", []),
+        (1.8, "reproduced", ["half the tolerance"]),
+        (2.5, "not reproduced", ["twice the tolerance"]),
+        (5.0, "not reproduced", []),
+    ],
+)
+def test_a_verdict_says_which_other_threshold_would_flip_it(slower, outcome, flips):
+    study = copy.deepcopy(AS_PRINTED).change("deletion", PAPER_PROCEDURES, "amortized_seconds", by(slower))
+    assert (verdict(study, "timed").outcome, verdict(study, "timed").flips) == (outcome, flips)
+
+
+def test_a_verdict_that_hangs_on_one_replicate_says_so():
+    study = copy.deepcopy(AS_PRINTED)
+    found = verdict(
+        study.change("deletion", f"{PAPER_PROCEDURES} and seed > 0", "distances", by(9)), "counted"
+    )
+    assert (found.outcome, found.flips) == ("reproduced", ["one replicate fewer", "means alone"])
 
 
 def test_only_the_papers_own_exceptions_to_similar_quality_are_excused():
@@ -128,7 +166,7 @@ def test_a_loss_ratio_is_held_to_the_published_spread():
 def test_a_rivals_unclear_lead_is_shown(study):
     study.change("quality", "method == 'gmm' and dataset == 'mnist' and seed == 0", "nmi", by(1.2))
     found = verdict(study, "best")
-    assert found.outcome == "reproduced" and "In 1 of the cases that pass, a rival leads" in found.evidence
+    assert found.outcome == "reproduced" and "in 1 of them only because" in found.evidence
 
 
 def test_a_failed_run_neither_passes_a_case_nor_fails_it():

@@ -1,14 +1,19 @@
-"""What a claim is, and how its cases add up to a verdict."""
+"""What a claim is, how noise is treated, and how cases add up to a verdict."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._intervals import Estimate, estimate, gmean
 from .._results import FEWEST_SETS, Results
 from ..fmt import count, listing
 
 REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly reproduced", "not reproduced"
-NOT_TESTABLE = "not testable here"
-TALLY = "The claim is reproduced if all cases pass, and partly reproduced if at least half do."
+REPAIRED, NOT_TESTABLE = "reproduced after our repairs", "not testable here"
 
 LOSS_TOLERANCE, NMI_TOLERANCE = 0.05, 0.05
 RATIO_SDS = 2
@@ -16,22 +21,79 @@ SIMILAR_LOSS = 1.10
 SPEEDUP_SHARE = 0.5
 
 
+class Reading(NamedTuple):
+    """One way to apply a rule. The default gives the verdict, and the others show how firm that is."""
+
+    leniency: float = 1.0  # multiplies every tolerance
+    without: int | None = None  # a replicate
+    by_means: bool = False
+
+
+_OURS = Reading()
+
+
+def may_lie_within(found: Estimate, lowest: float = -math.inf, highest: float = math.inf) -> bool | None:
+    """The one rule for noise: a value fails only if its whole interval lies outside. None if unmeasured."""
+    if math.isnan(found.value):
+        return None
+    return bool(np.fmax(found.value, found.high) >= lowest and np.fmin(found.value, found.low) <= highest)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A statistic of the replicates, as for `estimate`, and the range that a leniency accepts for it."""
+
+    accepted: Callable[[float], tuple[float, float]]
+    statistic: Callable[..., Any]
+    samples: tuple
+    log: bool = False
+    printed: float = math.nan  # the publication's own value, if failing where that fails is excused
+
+    @classmethod
+    def on_ratio(cls, accepted: Callable, above: Any, below: Any, printed: float = math.nan) -> "Condition":
+        return cls(accepted, lambda top, bottom: gmean(top / bottom), (above, below), True, printed)
+
+    @cached_property
+    def found(self) -> Estimate:
+        return estimate(self.statistic, *self.samples, log=self.log)
+
+    def holds(self, reading: Reading) -> bool | None:
+        found = self.found
+        if reading.without is not None:
+            found = estimate(self.statistic, *self.samples, log=self.log, without=reading.without)
+        if reading.by_means:
+            found = Estimate(found.value, math.nan, math.nan)
+        return may_lie_within(found, *self.accepted(reading.leniency))
+
+
 class Case(NamedTuple):
-    """One comparison. `passed` is None if it was not measured."""
+    """One comparison, which passes if all its measured conditions hold."""
 
     dataset: str
     subject: str
     ours: str
     published: str
-    passed: bool | None
+    conditions: Sequence[Condition]
+
+    def passes(self, reading: Reading = _OURS) -> bool | None:
+        known = [holds for one in self.conditions if (holds := one.holds(reading)) is not None]
+        return all(known) if known else None
+
+    def is_excused(self, reading: Reading) -> bool:
+        ranges = ((one.printed, *one.accepted(reading.leniency)) for one in self.conditions)
+        return any(printed < lowest or printed > highest for printed, lowest, highest in ranges)
 
 
 class Verdict(NamedTuple):
-    """With an `obstacle` the run cannot judge the claim, and its cases only illustrate the rule."""
+    """`flips` names the other readings that give another outcome.
+
+    With an `obstacle` the run cannot judge the claim, and its cases only illustrate the rule.
+    """
 
     outcome: str
     evidence: str
     cases: Sequence[Case] = ()
+    flips: Sequence[str] = ()
     obstacle: str = ""
 
 
@@ -58,31 +120,44 @@ class Claim(NamedTuple):
             obstacle = "It needs requests in uniformly random order."
         else:
             return verdict
-        return Verdict(NOT_TESTABLE, obstacle, verdict.cases, obstacle)
+        return Verdict(NOT_TESTABLE, obstacle, verdict.cases, obstacle=obstacle)
 
 
-def tally(results: Results, cases: list[Case], remark: str = "", outcome: str = "") -> Verdict:
-    """Decide on the measured cases: by `TALLY`, unless the claim's own rule has given an `outcome`.
+def _outcome(cases: list[Case], reading: Reading) -> str:
+    """A claim with an unmeasured case is at best partly reproduced."""
+    passes = [case.passes(reading) for case in cases]
+    misses = [case for case, passed in zip(cases, passes, strict=True) if passed is False]
+    if all(case.is_excused(reading) for case in misses):
+        return PARTLY if None in passes else REPRODUCED
+    return PARTLY if passes.count(True) >= len(misses) else NOT_REPRODUCED
 
-    A claim with an unmeasured case is at best partly reproduced.
-    """
-    measured = [case for case in cases if case.passed is not None]
+
+def tally(results: Results, cases: list[Case], remark: str = "") -> Verdict:
+    """Decide on the measured cases, and try the other readings."""
+    measured = [case for case in cases if case.passes() is not None]
     if not measured:
         return Verdict(NOT_TESTABLE, "What this needs was not measured, or its runs failed.", cases)
-    misses = [
-        " on ".join(filter(None, [case.subject, case.dataset and results.title(case.dataset)]))
-        for case in measured
-        if not case.passed
-    ]
-    passed = len(measured) - len(misses)
-    outcome = outcome or (REPRODUCED if not misses else PARTLY if passed >= len(misses) else NOT_REPRODUCED)
-    evidence = f"The rule is met in {passed} of {count(len(measured), 'case')}."
-    if misses:
-        evidence += f" The misses: {listing(misses)}."
+    misses = [case for case in measured if not case.passes()]
+    evidence = f"The rule is met in {len(measured) - len(misses)} of {count(len(measured), 'case')}"
+    if doubtful := sum(not case.passes(Reading(by_means=True)) for case in measured) - len(misses):
+        evidence += f", in {doubtful} of them only because the shortfall may be chance"
+    names = [filter(None, [case.subject, case.dataset and results.title(case.dataset)]) for case in misses]
+    evidence += f". The misses: {listing(map(' on '.join, names))}." if misses else "."
+    if excused := sum(case.is_excused(_OURS) for case in misses):
+        evidence += f" The paper's own values miss it in {excused} of those."
     if unmeasured := len(cases) - len(measured):
         evidence += f" Another {unmeasured} could not be measured."
-        outcome = PARTLY if outcome == REPRODUCED else outcome
-    return Verdict(outcome, f"{evidence} {remark}".strip(), cases)
+    others = {
+        "half the tolerance": [Reading(leniency=0.5)],
+        "twice the tolerance": [Reading(leniency=2.0)],
+        "one replicate fewer": [Reading(without=seed) for seed in range(results.replicates)],
+        "means alone": [Reading(by_means=True)],
+    }
+    if results.replicates == 1:
+        del others["one replicate fewer"]
+    outcome = _outcome(cases, _OURS)
+    flips = [name for name, ways in others.items() if any(_outcome(cases, way) != outcome for way in ways)]
+    return Verdict(outcome, f"{evidence} {remark}".strip(), cases, flips)
 
 
 def result(passed: bool | None, binding: bool = True) -> str:

@@ -1,13 +1,13 @@
 """The paper's claims. Wherever it prints the values that a rule judges, they pass that rule."""
 
-import math
 from functools import partial
 from itertools import product
+from math import inf, isfinite, nan
 
 import numpy as np
 
 from .. import published
-from .._intervals import difference, estimate, ratio
+from .._intervals import estimate
 from .._methods import AS_PUBLISHED, CONVERGED, PAPER_ITER, PAPER_METHODS, SHORT, VARIANTS
 from .._results import Results
 from ..fmt import MISSING, count, excess, fixed, times
@@ -17,83 +17,93 @@ from ._judging import (
     NOT_REPRODUCED,
     NOT_TESTABLE,
     RATIO_SDS,
-    REPRODUCED,
+    REPAIRED,
     SIMILAR_LOSS,
     SPEEDUP_SHARE,
-    TALLY,
     Case,
     Claim,
+    Condition,
     Verdict,
     tally,
 )
 from ._measures import audits, deletion, quality
 
 _STEADIER = 2  # a smaller factor between two spreads of timings can be noise
-_CHANCE = "the replicates differ so widely that the rise may be chance"
+_REPAIRS = (
+    "We shift a centre by the true amount. A refit repeats its random draws. Q also rechecks which clusters "
+    "are damped, and the losses that decide when it stops."
+)
 
 
 def _exact(results: Results, sets: list[str]) -> Verdict:
     rows = audits(results)
-    variants = rows[rows["ours"] & rows["method"].isin([*VARIANTS, "dckmeans_paper"])]
-    caught = ~rows[rows["shortcut"]].groupby("method")["exact"].all()
-    if variants.empty or not caught.any():
+    variants = rows[rows["ours"] & rows["method"].isin([*VARIANTS, "dckmeans_paper"])]["exact"]
+    if variants.empty or rows[rows["shortcut"]]["exact"].all():
         return Verdict(NOT_TESTABLE, "Either Q and DC were not audited, or the audit caught no shortcut.")
-    exact = variants["exact"].all()
+    formula = rows[rows["method"] == "paper_shift"]["exact"]
     return Verdict(
-        REPRODUCED if exact else NOT_REPRODUCED,
-        f"{'Every' if exact else 'Not every'} audit of Q and DC found the bits of a fresh fit. The same "
-        f"audit catches {caught.sum()} of {count(len(caught), 'faulty shortcut')}. This tests our "
-        "implementation, and not the authors' code.",
+        REPAIRED if variants.all() else NOT_REPRODUCED,
+        f"Our Q and DC pass {variants.sum():,} of {count(len(variants), 'audit')}, while the paper's formula "
+        f"for the shift of a centre passes {formula.sum()} of {len(formula)}. The repairs: {_REPAIRS}",
     )
 
 
-def _speedups(column: str, results: Results, sets: list[str]) -> Verdict:
-    cost, theirs, cases = deletion(results, column), published.speedups(), []
-    for dataset, method in product(sets, VARIANTS):
-        if dataset in theirs.index:
-            ours = ratio(cost["kmeans_refit", dataset], cost[AS_PUBLISHED[method], dataset])
-            printed = theirs.at[dataset, method]
-            passed = None if math.isnan(ours.value) else bool(ours.value >= SPEEDUP_SHARE * printed)
-            cases.append(Case(dataset, SHORT[method], ours.text(times), times(printed), passed))
-    return tally(results, cases)
+def _speedups(column: str, refit: str, results: Results, sets: list[str]) -> Verdict:
+    cost, theirs = deletion(results, column), published.speedups()
+
+    def case(dataset: str, method: str) -> Case:
+        printed = theirs.at[dataset, method]
+        ours = Condition.on_ratio(
+            lambda leniency: (printed * SPEEDUP_SHARE**leniency, inf),
+            cost[refit, dataset],
+            cost[AS_PUBLISHED[method], dataset],
+        )
+        return Case(dataset, SHORT[method], ours.found.text(times), times(printed), [ours])
+
+    return tally(results, [case(*one) for one in product(sets, VARIANTS) if one[0] in theirs.index])
 
 
-def _is_similar(loss_ratio: float, nmi_gain: float) -> bool:
-    return loss_ratio <= SIMILAR_LOSS and not nmi_gain < -NMI_TOLERANCE
+def _nmi_holds(ours: np.ndarray, plain: np.ndarray, printed: float = nan) -> Condition:
+    return Condition(
+        lambda leniency: (-NMI_TOLERANCE * leniency, inf), np.subtract, (ours, plain), printed=printed
+    )
+
+
+def _loss_holds(tolerance: float, ours: np.ndarray, plain: np.ndarray, printed: float = nan) -> Condition:
+    return Condition.on_ratio(lambda leniency: (0, 1 + tolerance * leniency), ours, plain, printed)
 
 
 def _similar_quality(results: Results, sets: list[str]) -> Verdict:
     their_loss, their_nmi = (published.table("paper", number)["mean"] for number in (1, 3))
     losses, scores = (quality(results, metric, PAPER_ITER) for metric in ("loss", "nmi"))
     plain_loss, plain_score = (quality(results, metric, CONVERGED)["kmeans"] for metric in ("loss", "nmi"))
-    cases, expected = [], []
+    cases = []
     for dataset, method in product(sets, VARIANTS):
-        loss = ratio(losses[method, dataset], plain_loss[dataset]).value
-        nmi = difference(scores[method, dataset], plain_score[dataset]).value
-        printed, is_exception = MISSING, False
-        if (method, dataset) in their_loss:
-            gain = their_nmi[method, dataset] - their_nmi["kmeans", dataset]
-            printed = f"loss {excess(their_loss[method, dataset])}, NMI {gain:+.3f}"
-            is_exception = not _is_similar(their_loss[method, dataset], gain)
-        ours = f"loss {excess(loss)}" + (f", NMI {nmi:+z.3f}" if math.isfinite(nmi) else "")
-        passed = None if math.isnan(loss) else _is_similar(loss, nmi)
-        cases.append(Case(dataset, SHORT[method], ours, printed, passed))
-        if passed is False:
-            expected.append(is_exception)
-    remark = f"The paper's own values miss it in {sum(expected)} of those." if expected else ""
-    return tally(results, cases, remark, REPRODUCED if all(expected) else "")
+        ratio = their_loss.get((method, dataset), nan)
+        gain = their_nmi.get((method, dataset), nan) - their_nmi.get(("kmeans", dataset), nan)
+        loss = _loss_holds(SIMILAR_LOSS - 1, losses[method, dataset], plain_loss[dataset], ratio)
+        nmi = _nmi_holds(scores[method, dataset], plain_score[dataset], gain)
+        ours = f"loss {loss.found.text(excess)}"
+        ours += f", NMI {nmi.found.value:+z.3f}" if isfinite(nmi.found.value) else ""
+        printed = f"loss {excess(ratio)}, NMI {gain:+.3f}" if isfinite(ratio) else MISSING
+        cases.append(Case(dataset, SHORT[method], ours, printed, [loss, nmi]))
+    return tally(results, cases)
 
 
 def _loss_ratios(results: Results, sets: list[str]) -> Verdict:
     loss, plain = quality(results, "loss", PAPER_ITER), quality(results, "loss", CONVERGED)["kmeans"]
-    theirs, cases = published.table("paper", 1), []
-    for dataset, method in product(sets, VARIANTS):
-        if (method, dataset) in theirs.index:
-            ours = ratio(loss[method, dataset], plain[dataset])
-            mean, sd, printed = theirs.loc[(method, dataset), ["mean", "sd", "text"]]
-            passed = None if math.isnan(ours.value) else bool(abs(ours.value - mean) <= RATIO_SDS * sd)
-            cases.append(Case(dataset, SHORT[method], ours.text(fixed), printed, passed))
-    return tally(results, cases)
+    theirs = published.table("paper", 1)
+
+    def case(dataset: str, method: str) -> Case:
+        mean, sd, printed = theirs.loc[(method, dataset), ["mean", "sd", "text"]]
+        ours = Condition.on_ratio(
+            lambda leniency: (mean - RATIO_SDS * sd * leniency, mean + RATIO_SDS * sd * leniency),
+            loss[method, dataset],
+            plain[dataset],
+        )
+        return Case(dataset, SHORT[method], ours.found.text(fixed), printed, [ours])
+
+    return tally(results, [case(*one) for one in product(sets, VARIANTS) if one[::-1] in theirs.index])
 
 
 def _dimensions(results: Results, sets: list[str]) -> Verdict:
@@ -108,52 +118,42 @@ def _dimensions(results: Results, sets: list[str]) -> Verdict:
         return np.max(speedups) / np.min(speedups)
 
     seconds = deletion(results)
-    refit, *variants = (seconds[AS_PUBLISHED[method]][sets] for method in PAPER_METHODS)
-    ours = estimate(lambda slow, fast: slope(slow / fast), refit, variants[0])
-    q, dc = (estimate(lambda slow, fast: spread(slow / fast), refit, fast).value for fast in variants)
-    printed = [MISSING, MISSING]
+    refit, q, dc = (seconds[AS_PUBLISHED[method]][sets] for method in PAPER_METHODS)
+    falling = Condition(lambda _: (-inf, 0), lambda slow, fast: slope(slow / fast), (refit, q))
+    steady = Condition(
+        lambda leniency: (_STEADIER ** (1 / leniency), inf),
+        lambda slow, q, dc: spread(slow / q) / spread(slow / dc),
+        (refit, q, dc),
+        log=True,
+    )
+    of_q, of_dc = (estimate(lambda slow, fast: spread(slow / fast), refit, fast).value for fast in (q, dc))
+    ours = falling.found.text(fixed), f"Q {times(of_q)}, DC {times(of_dc)}"
+    printed = MISSING, MISSING
     if set(sets) <= set(published.ROWS):
-        of_q, of_dc = published.speedups().loc[sets].to_numpy().T
-        printed = [fixed(slope(of_q)), f"Q {times(spread(of_q))}, DC {times(spread(of_dc))}"]
-    falling = Case(
-        "",
-        "Slope of Q's speed-up against the columns, both on log scales",
-        ours.text(fixed),
-        printed[0],
-        None if math.isnan(ours.high) else ours.high < 0,
-    )
-    steady = Case(
-        "",
-        "Highest speed-up divided by the lowest",
-        f"Q {times(q)}, DC {times(dc)}",
-        printed[1],
-        None if math.isnan(q + dc) else _STEADIER * dc <= q,
-    )
-    return tally(results, [falling, steady])
+        their_q, their_dc = published.speedups().loc[sets].to_numpy().T
+        printed = fixed(slope(their_q)), f"Q {times(spread(their_q))}, DC {times(spread(their_dc))}"
+    subjects = "Slope of Q's speed-up against the columns, on log scales", "Highest speed-up over the lowest"
+    cases = zip(subjects, ours, printed, ([falling], [steady]), strict=True)
+    return tally(results, [Case("", *case) for case in cases])
 
 
 def _lasting(results: Results, method: str, dataset: str) -> Case:
     runs = results.runs("quality_after", method=method, dataset=dataset)
     loss, nmi = (runs.pivot(index="seed", columns="n_deletions", values=one) for one in ("loss", "nmi"))
-    rises = {after: ratio(loss[after], loss.iloc[:, 0]) for after in loss.columns[1:]}
-    rises = {after: rise for after, rise in rises.items() if not math.isnan(rise.value)}
+    rises = {after: _loss_holds(LOSS_TOLERANCE, loss[after], loss.iloc[:, 0]) for after in loss.columns[1:]}
+    rises = {after: rise for after, rise in rises.items() if isfinite(rise.found.value)}
     if not rises:
-        return Case(dataset, SHORT[method], MISSING, "", None)
-    when = max(rises, key=lambda after: rises[after].value)
-    worst, last = rises[when], rises[max(rises)]
-    gain = nmi.iloc[:, 1:].sub(nmi.iloc[:, 0], axis=0).mean().min()
-    ours = f"loss {worst.text(excess)} after {count(when, 'request')}, {excess(last.value)} at the end"
-    ours += f"; NMI {gain:+z.3f} at worst" if math.isfinite(gain) else ""
-    if worst.low <= 1 < worst.value - LOSS_TOLERANCE:
-        ours += f"; {_CHANCE}"
-    passed = worst.value <= 1 + LOSS_TOLERANCE and not gain < -NMI_TOLERANCE
-    return Case(dataset, SHORT[method], ours, "", passed)
+        return Case(dataset, SHORT[method], MISSING, "", [])
+    gains = [_nmi_holds(nmi[after], nmi.iloc[:, 0]) for after in rises]
+    when, gain = max(rises, key=lambda after: rises[after].found.value), min(one.found.value for one in gains)
+    ours = f"loss {rises[when].found.text(excess)} after {count(when, 'request')}, "
+    ours += f"{excess(rises[max(rises)].found.value)} at the end"
+    ours += f"; NMI {gain:+z.3f} at worst" if isfinite(gain) else ""
+    return Case(dataset, SHORT[method], ours, "", [*rises.values(), *gains])
 
 
 def _quality_holds(results: Results, sets: list[str]) -> Verdict:
-    cases = [_lasting(results, method, dataset) for dataset, method in product(sets, VARIANTS)]
-    unsure = sum(_CHANCE in case.ours for case in cases)
-    return tally(results, cases, f"In {unsure} of those, {_CHANCE}." if unsure else "")
+    return tally(results, [_lasting(results, method, dataset) for dataset, method in product(sets, VARIANTS)])
 
 
 _SPEEDUPS = "10_deletion_timing.ipynb#The-published-speed-ups"
@@ -163,37 +163,40 @@ CLAIMS = {
     "exact": Claim(
         "Paper",
         "Deletion in Q and DC is exact",
-        "The claim is reproduced if every audit finds the bits of a fresh fit. An audit that compares a "
-        "refit with a refit does not count. The claim is not testable if the audit catches no faulty "
-        "shortcut.",
+        "Every audit must find the bits of a fresh fit, and the same audit must catch a faulty shortcut.",
         _exact,
         "09_exactness_audit.ipynb#The-audit",
         needs_papers_sets=False,
     ),
     "timed": Claim(
         "Paper",
-        "Q and DC have the published speed-ups, by the clock",
-        "A case is one method on one data set, deleting by the paper's procedure. It passes if its speed-up "
-        f"over our own refit is at least half of that in the paper's Table 4. {TALLY}",
-        partial(_speedups, "amortized_seconds"),
+        "Q and DC have the published speed-ups, over our fast refit",
+        "On each data set, a method needs at least half of the speed-up in the paper's Table 4.",
+        partial(_speedups, "amortized_seconds", "kmeans_refit"),
+        _SPEEDUPS,
+        needs_requests=published.REQUESTS,
+    ),
+    "timed_sklearn": Claim(
+        "Paper",
+        "Q and DC have the published speed-ups, over scikit-learn's refit",
+        "The same rule, with scikit-learn's k-means stopped after the paper's ten iterations.",
+        partial(_speedups, "amortized_seconds", "sklearn_refit"),
         _SPEEDUPS,
         needs_requests=published.REQUESTS,
     ),
     "counted": Claim(
         "Paper",
         "Q and DC have the published speed-ups, in counted distances",
-        "We divide the distances that refitting computes by those that the paper's procedure computes. A "
-        f"case passes if that is at least half of the speed-up in the paper's Table 4. {TALLY}",
-        partial(_speedups, "distances"),
+        "The same rule, with distances counted in place of time.",
+        partial(_speedups, "distances", "kmeans_refit"),
         _SPEEDUPS,
         needs_requests=published.REQUESTS,
     ),
     "dimensions": Claim(
         "Paper",
         "Q gains most with few columns, while DC gains about the same everywhere",
-        "There are two cases. Q's speed-up must fall as columns are added, with the slope's whole interval "
-        "below zero. And between the data sets, DC's speed-up must vary by at most half the factor that Q's "
-        f"does. {TALLY}",
+        "Q's speed-up must fall as columns are added. Between the data sets, DC's must vary by at most half "
+        "the factor that Q's does.",
         _dimensions,
         "10_deletion_timing.ipynb#Few-columns-or-many",
         needs_requests=published.REQUESTS,
@@ -201,27 +204,24 @@ CLAIMS = {
     "similar": Claim(
         "Paper",
         "Q and DC cluster about as well as k-means, with exceptions",
-        f"A method passes on a data set if its mean loss is at most {SIMILAR_LOSS - 1:.0%} above that "
-        f"of converged k-means, and its NMI at most {NMI_TOLERANCE} below. The claim is reproduced if "
-        "a case fails only where the paper's own values fail too. Otherwise it is partly reproduced if at "
-        "least half of the cases pass.",
+        f"A method's loss may be {SIMILAR_LOSS - 1:.0%} above that of converged k-means, and its NMI "
+        f"{NMI_TOLERANCE} below. A miss is excused where the paper's own values miss too.",
         _similar_quality,
         _QUALITY,
     ),
     "ratios": Claim(
         "Paper",
         "Q and DC have the published losses",
-        "A method's loss ratio is its loss divided by that of converged k-means. A case passes if ours is "
-        f"within {RATIO_SDS} published standard deviations of the paper's. {TALLY}",
+        f"A method's loss, over that of converged k-means, must lie within {RATIO_SDS} published standard "
+        "deviations of the paper's.",
         _loss_ratios,
         _QUALITY,
     ),
     "lasting": Claim(
         "Paper",
         "Quality holds through the deletions",
-        "A method fails on a data set if, at any point where it was scored, its mean loss has risen by "
-        f"more than {LOSS_TOLERANCE:.0%} or its NMI has fallen by more than {NMI_TOLERANCE}. "
-        f"{TALLY}",
+        f"At no point may a method's loss have risen by more than {LOSS_TOLERANCE:.0%}, or its NMI have "
+        f"fallen by more than {NMI_TOLERANCE}.",
         _quality_holds,
         "11_comparison.ipynb#Quality-after-deletions",
         needs_requests=published.REQUESTS,
