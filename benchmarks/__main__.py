@@ -9,7 +9,7 @@ import numba
 
 from kmlib.study._store import Store
 
-from . import deletions, durable, fits, page, predictor, scale, shell
+from . import deletions, durable, fits, page, scale, shell
 from .benchmark import record
 from .cases import SETS
 
@@ -20,7 +20,6 @@ BENCHMARKS = {
     **durable.BENCHMARKS,
     **scale.BENCHMARKS,
     **shell.BENCHMARKS,
-    **predictor.BENCHMARKS,
 }
 
 

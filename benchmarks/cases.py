@@ -1,6 +1,6 @@
 """The data that the benchmarks run on, titled so that samples and generated rows are marked."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from functools import cache
 
 import numpy as np
@@ -54,10 +54,6 @@ class Case:
 
 
 PAPER_SETS = tuple(map(Case, SETS))
-
-
-def first_rows(data: Workload, count: int) -> Workload:
-    return replace(data, X=data.X[:count], ids=data.ids[:count], digest=f"{data.digest}, first {count}")
 
 
 @cache

@@ -18,7 +18,7 @@ from kmlib.study._timing import time_run
 from kmlib.study._workload import Workload
 
 from .benchmark import FEWEST_REQUESTS, Benchmark, time_requests
-from .cases import PAPER_SETS, Case, first_rows
+from .cases import PAPER_SETS, Case
 from .fits import MANY_ITERATIONS, line, many_clusters, one_fit, seeds
 from .page import by_case, span, speedups
 
@@ -63,7 +63,7 @@ def insertion(data: Workload, budget: float) -> Iterator[Row]:
 
         return time_requests(insert, rows, budget, fit_seconds) | {"n_iter": model.n_iter_}
 
-    insertions(first_rows(data, _WARM_UP_ROWS), 0)
+    insertions(data.part(slice(_WARM_UP_ROWS)), 0)
     for seed in seeds(1, 3, budget):
         yield {"seed": seed} | insertions(data, seed)
 

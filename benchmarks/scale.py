@@ -26,7 +26,7 @@ from kmlib.study._timing import time_run
 from kmlib.study._workload import Workload
 
 from .benchmark import FEWEST_REQUESTS, Benchmark
-from .cases import Case, first_rows
+from .cases import Case
 from .fits import MANY_ITERATIONS
 from .peak import resident_bytes
 
@@ -88,7 +88,7 @@ def _fit_and_forget(
     data = replace(data, X=np.load(path))
     with install_recorder("numba:compile") as compilations:
         # Loading the kernels' code is no part of what a model adds.
-        time_run(first_rows(data, max(3000, 5 * data.k)), replace(recipe, max_iter=2), [])
+        time_run(data.part(slice(max(3000, 5 * data.k))), replace(recipe, max_iter=2), [])
         before = resident_bytes(peak=False)
         run = time_run(data, recipe, ids, allowed_seconds=budget, at_least=FEWEST_REQUESTS)
     row = run.summary(len(ids)) if ids else {"fit_seconds": run.fit_seconds, "n_iter": run.n_iter}

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..datasets import read_table
+from ._durable import NIGHTLY
 from ._methods import METHODS
 from ._plan import plan
 from ._profiles import Profile
@@ -48,6 +49,11 @@ _PROBE = Profile(
     pipeline_datasets=("probe",),
     pipeline_replicates=1,
     pipeline_seconds=_UNLIMITED,
+    leakage_datasets=("probe",),
+    leakage_erasures=2,
+    durable_datasets=("probe",),
+    durable_replicates=1,
+    durable_seconds=_ONE_FIT,
 )
 _INCIDENTAL = {"rechecked", "warning"}  # these follow the engine's tuning and the wording of a message
 
@@ -57,11 +63,9 @@ def _tasks() -> dict[str, Task]:
     random, y = np.random.RandomState(0), np.arange(200) % 4
     X = (0.3 * np.eye(4)[y] + 0.7 * random.random_sample((200, 4))).astype(np.float32)
     data = Workload("probe", "Probe", X, y, 4, np.arange(200), "synthetic", "probe", read_table(X))
-    return {
-        task.name: task
-        for task in plan(_PROBE, [data])
-        if not METHODS[task.keys.get("method", "kmeans")].peer
-    }
+    peers = {name for name, method in (METHODS | NIGHTLY).items() if method.peer}
+    tasks = plan(_PROBE, [data])
+    return {task.name: task for task in tasks if task.keys.get("method") not in peers}
 
 
 @cache

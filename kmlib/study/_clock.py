@@ -8,10 +8,12 @@ from time import perf_counter, process_time, sleep
 from typing import Any
 
 import numba
+from numba.core.event import install_recorder
 from threadpoolctl import ThreadpoolController
 
 _ROUNDS = 5
 _TURN_SECONDS = 0.04
+repeats: list[None] = []  # an entry for each run of this process that was made twice
 
 
 def timed(function: Callable, *args: Any, **kwargs: Any) -> tuple[Any, float]:
@@ -24,6 +26,16 @@ def timed(function: Callable, *args: Any, **kwargs: Any) -> tuple[Any, float]:
 def seconds(function: Callable, *args: Any, **kwargs: Any) -> float:
     """Time one call."""
     return timed(function, *args, **kwargs)[1]
+
+
+def without_compiling(run: Callable[[], Any]) -> Any:
+    """The result of a timed run, made again if a rare kernel had to be compiled in spite of the warm-up."""
+    with install_recorder("numba:compile") as compilations:
+        result = run()
+    if not compilations.buffer:
+        return result
+    repeats.append(None)
+    return run()
 
 
 def last_step(model: Any) -> Any:

@@ -24,6 +24,11 @@ def sklearn_plain_kmeans(k: int, **parameters: Any) -> cluster.KMeans:
     return cluster.KMeans(k, init=_plain_seeds, n_init=1, tol=0, **parameters)
 
 
+def minibatch(k: int, *, max_iter: int, random_state: int) -> cluster.MiniBatchKMeans:
+    """Its limit counts passes over the rows, so it keeps its own unless ours is lower."""
+    return cluster.MiniBatchKMeans(k, max_iter=min(max_iter, 100), random_state=random_state)
+
+
 def sklearn_pipeline(k: int, **parameters: Any) -> pipeline.Pipeline:
     return pipeline.make_pipeline(StandardScaler(), cluster.KMeans(k, **parameters))
 

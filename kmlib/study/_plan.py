@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
-from . import _experiments, _many_clusters, _own_table, _pipelines
+from . import _durable, _experiments, _leakage, _many_clusters, _own_table, _pipelines
 from ._experiments import REPORT_DELETIONS
 from ._methods import DEFAULT_ITERATIONS, PAPER_ITERATIONS, REPORT_ITERATIONS, Method, Recipe
 from ._profiles import Profile
@@ -58,7 +59,6 @@ AUDITS = [("bisecting", 2), ("gmm", 2), *((name, PAPER_ITERATIONS) for name in S
 SWEEPS = [
     ("kmeans", "reference", 1.0, False),
     *(("qkmeans", "epsilon", factor, False) for factor in (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)),
-    *(("qkmeans", "gamma", factor, False) for factor in (0.0, 1.0, 2.5, 5.0)),
     *(("dckmeans", "n_leaves", *setting) for setting in product((0.25, 0.5, 1.0, 2.0, 4.0), (False, True))),
 ]
 
@@ -66,9 +66,15 @@ SCALING = ["kmeans", "qkmeans", "dckmeans", "bisecting", "gmm", "sklearn_refit"]
 
 
 def plan(
-    profile: Profile, workloads: list[Workload], custom: Mapping[str, Method] | None = None
+    profile: Profile,
+    workloads: list[Workload],
+    custom: Mapping[str, Method] | None = None,
+    folder: Path | None = None,
 ) -> list[Task]:
-    """Every run. Methods alternate within a seed, so that a drift in the machine's speed hits all alike."""
+    """Every run. Methods alternate within a seed, so that a drift in the machine's speed hits all alike.
+
+    Runs that time the disk put their files into `folder`.
+    """
     tasks: list[Task] = []
     for data in workloads:
         n_deletions = data.affordable_deletions(profile.n_deletions)
@@ -84,6 +90,10 @@ def plan(
             tasks += _pipelines.tasks(data, profile, n_deletions)
         if data.name == profile.many_dataset:
             tasks += _many_clusters.tasks(data, profile)
+        if data.name in profile.leakage_datasets:
+            tasks += _leakage.tasks(data, profile)
+        if data.name in profile.durable_datasets:
+            tasks += _durable.tasks(data, profile, n_deletions, folder)
         if data.table is not None:
             tasks += _own_table.tasks(data, data.table)
     return tasks + list(_scaling(profile))

@@ -25,6 +25,9 @@ class Profile:
     many_clusters, many_iterations, many_rows_per_id : the values along each axis.
     pipeline_datasets : those of `datasets` on which `pipelines` is measured.
     pipeline_replicates, pipeline_seconds : its seeds, and the time allowed for each pipeline's requests.
+    leakage_datasets, leakage_erasures : where `leakage` is measured, and the rows erased in each scenario.
+    durable_datasets, durable_replicates, durable_seconds : where `durable` is measured, its seeds, and the
+        time allowed for each route's requests.
     """
 
     name: str
@@ -55,6 +58,11 @@ class Profile:
     pipeline_datasets: tuple[str, ...] = ()
     pipeline_replicates: int = 2
     pipeline_seconds: float = 0.5
+    leakage_datasets: tuple[str, ...] = ()
+    leakage_erasures: int = 10
+    durable_datasets: tuple[str, ...] = ()
+    durable_replicates: int = 2
+    durable_seconds: float = 0.2
 
     def __post_init__(self) -> None:
         for field, value in vars(self).items():
@@ -65,9 +73,11 @@ class Profile:
 def table_of_setting(field: str) -> str | None:
     """The one table that a field of `Profile` affects, or None if it affects several."""
     tables = {"sweep": "sweep", "scaling": "scaling", "many": "many_clusters", "pipeline": "pipelines"}
+    tables |= {"leakage": "leakage", "durable": "durable"}
     return tables.get(field.partition("_")[0])
 
 
+_PAPER_SETS = ("celltype", "covtype", "mnist", "postures", "botnet", "gaussian")
 PROFILES = {
     "quick": Profile(
         name="quick",
@@ -88,10 +98,12 @@ PROFILES = {
         scaling_clusters=(2, 5, 20),
         many_dataset="digits",
         pipeline_datasets=("digits",),
+        leakage_datasets=("digits",),
+        durable_datasets=("digits",),
     ),
     "paper": Profile(
         name="paper",
-        datasets=("celltype", "covtype", "mnist", "postures", "botnet", "gaussian"),
+        datasets=_PAPER_SETS,
         replicates=5,
         n_deletions=1_000,
         refit_seconds=2.0,
@@ -117,5 +129,10 @@ PROFILES = {
         pipeline_datasets=("celltype", "covtype", "postures", "botnet", "gaussian"),
         pipeline_replicates=3,
         pipeline_seconds=3.0,
+        leakage_datasets=_PAPER_SETS,
+        leakage_erasures=40,
+        durable_datasets=_PAPER_SETS,
+        durable_replicates=3,
+        durable_seconds=3.0,
     ),
 }

@@ -30,7 +30,7 @@ class _Shortcut:
         model = KMeans(self.n_clusters, max_iter=self.max_iter, random_state=self._seed)
         model.fit(self._X[rows], ids=self._ids[rows])
         self.cluster_centers_ = np.array(model.cluster_centers_)
-        self._labels[rows] = model.labels_
+        self._labels[rows], self.seed_ids_ = model.labels_, model.seed_ids_
 
     def _rows_of(self, ids: Any) -> np.ndarray:
         return np.flatnonzero(np.isin(self._ids, ids) & self._kept)
@@ -57,11 +57,11 @@ class PaperShift(_Shortcut):
 
 
 class FreshRandomness(_Shortcut):
-    """Refits on the right rows, but with a new seed."""
+    """Keeps its random draws unless a seed is erased, and then draws all anew. Lucky draws thus survive."""
 
     def delete(self, ids: Any) -> None:
         self._kept[self._rows_of(ids)] = False
-        self._seed += 1
+        self._seed += bool(np.isin(ids, self.seed_ids_).any())
         self._train(self._kept)
 
 

@@ -156,7 +156,8 @@ class Store:
         manifest["tables"][table] = _sha256(content)
         manifest["seconds"][table] = round(sum(run.seconds for run in runs), 1)
         origin = {"date": date.today().isoformat(), "again": bool(revised), "other_load": _other_load(runs)}
-        manifest.setdefault("provenance", {})[table] = origin | machine()
+        repeated = {"repeated": [run.name for run in runs if run.repeated]}
+        manifest.setdefault("provenance", {})[table] = origin | repeated | machine()
         _write(self._manifest_path, _to_json(manifest))
         _write(self.folder / f"{table}.csv", content)
 

@@ -74,7 +74,10 @@ class Study:
         options: dict[str, Any] = {"k": k, "label": label, "id": id, "scale": scale}
         options |= {"columns": columns, "exclude": exclude, "missing": missing}
         options |= {"encoding": encoding, "sheet": sheet, "gap_code": gap_code}
-        self._subject = Subject(profile, data, options, check_methods(methods), check_order(requests))
+        self.out_dir = None if out_dir is None else Path(out_dir)
+        self._store = Store((self.out_dir or data_dir()) / "results")
+        own = check_methods(methods), check_order(requests)
+        self._subject = Subject(profile, data, options, *own, self._store.folder)
         if out_dir is None and (methods or requests != "uniform" or profile != PROFILES["paper"]):
             raise ValueError(
                 "Only the paper profile with its own data, methods and requests is committed. "
@@ -84,8 +87,6 @@ class Study:
             raise ValueError(f"jobs must be a positive whole number, or -1 for every core, not {jobs!r}.")
         if scheduler is not None and jobs != 1:
             raise ValueError("Give either jobs or a scheduler, not both.")
-        self.out_dir = None if out_dir is None else Path(out_dir)
-        self._store = Store((self.out_dir or data_dir()) / "results")
         self._jobs, self._scheduler = int(jobs), scheduler
 
     @classmethod

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ class Subject:
     options: dict[str, Any]
     methods: dict[str, Method]
     order: Order
+    folder: Path  # of the results
 
     def __post_init__(self) -> None:
         self._given = {name: value for name, value in self.options.items() if value is not None}
@@ -45,7 +47,7 @@ class Subject:
     @cached_property
     def tasks(self) -> list[Task]:
         commands = _command.tasks(self.data, self.options, self.workloads[0])
-        return plan(self.profile, self.workloads, self.methods) + commands
+        return plan(self.profile, self.workloads, self.methods, self.folder) + commands
 
     @property
     def _dtype(self) -> str:

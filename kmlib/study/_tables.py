@@ -35,6 +35,9 @@ COLUMNS = {
         "many_clusters": f"{_RUN} axis value k rows_per_id order n_features loss n_iter "
         f"seeds_deleted {_COST}",
         "pipelines": f"{_RUN} recovery_error loss {_COST}",
+        "leakage": f"{_RUN} release batch order n_erased recovered_by_sums recovered near recovery_error "
+        "detected loss_ratio labels_kept",
+        "durable": f"{_RUN} nightly n_deletions n_timed projected mean_seconds p99_seconds loss exact",
         "columns": "dataset column used reason low high mean sd",
         "clusters": "dataset method seed cluster size column centre sd",
         "command": "dataset method command n_deletions pipeline_seconds delete_seconds",
@@ -44,9 +47,9 @@ COLUMNS = {
 EXPERIMENTS = tuple(COLUMNS)[: list(COLUMNS).index("lattice")]
 
 _TEXT = {"dataset", "title", "kind", "method", "class_sizes", "digest", "notes", "parameter", "axis"}
-_TEXT |= {"order", "column", "command", "reason", "warning", "error"}
+_TEXT |= {"order", "release", "column", "command", "reason", "warning", "error"}
 _FLAGS = {"labelled", "converged", "projected", "shortcut", "weight_leaves", "heuristic"}
-_FLAGS |= {"centers_equal", "labels_equal", "exact", "refitted", "used"}
+_FLAGS |= {"centers_equal", "labels_equal", "exact", "refitted", "used", "nightly"}
 
 # A spreadsheet runs a cell that starts like a formula, and titles are users' file names.
 _NEEDS_APOSTROPHE = tuple("=+-@\t'")

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from .._model._settings import settings
 from .._resources import source_digest
-from ._clock import timed
+from ._clock import repeats, timed
 from ._tables import Row, Rows
 
 _NAMING_KEYS = (
@@ -29,6 +29,8 @@ _NAMING_KEYS = (
     "axis",
     "value",
     "order",
+    "release",
+    "batch",
 )
 _CONNECT_SECONDS = 10
 
@@ -60,6 +62,7 @@ class Finished:
     rows: Rows
     seconds: float
     others_seconds: float | None = None  # of a timed run: how long each core worked for other programs
+    repeated: bool = False  # because a kernel was compiled on its clock
 
     @property
     def failures(self) -> list[Row]:
@@ -95,11 +98,11 @@ def outcome_of(task: Task) -> Rows:
 def execute(task: Task, expected_code: str) -> Finished:
     if source_digest() != expected_code:
         raise ValueError("A worker has another version of kmlib. Install the same one on every worker.")
-    before = _others_cpu_seconds()
+    before, n_repeats = _others_cpu_seconds(), len(repeats)
     rows, seconds = timed(outcome_of, task)
     # The counters tick, so small negatives must stay to cancel. A large one is an idle worker that ended.
     others = max(_others_cpu_seconds() - before, -0.1) / (psutil.cpu_count() or 1)
-    return Finished(task.name, rows, seconds, others if task.timed else None)
+    return Finished(task.name, rows, seconds, others if task.timed else None, len(repeats) > n_repeats)
 
 
 def run_all(tasks: list[Task], jobs: int, scheduler: str | None, keep: Callable[[Finished], None]) -> None:

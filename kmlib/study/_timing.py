@@ -9,10 +9,17 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from numba.core.event import install_recorder
 
 from ..cluster import QKMeans
-from ._clock import answer_request, better_blas_threads, blas_threads, last_step, settle, timed
+from ._clock import (
+    answer_request,
+    better_blas_threads,
+    blas_threads,
+    last_step,
+    settle,
+    timed,
+    without_compiling,
+)
 from ._methods import PAPER_ITERATIONS, Recipe
 from ._workload import Workload
 
@@ -125,21 +132,18 @@ def time_run(
     at_least: int = 1,
     snapshots: Collection[int] = (),
 ) -> Run:
-    """Fit, then erase `ids`. If a rare path had to be compiled in spite of the warm-up, all is repeated."""
+    """Fit, then erase `ids`."""
     with blas_threads(_fair_start(data, recipe, allowed_seconds)):
-        for _ in range(2):
-            settle()
-            with install_recorder("numba:compile") as compilations:
-                run = _fit_and_erase(data, recipe, ids, allowed_seconds, at_least, snapshots)
-            if not compilations.buffer:
-                break
-    return run
+        return without_compiling(
+            lambda: _fit_and_erase(data, recipe, ids, allowed_seconds, at_least, snapshots)
+        )
 
 
 def _fit_and_erase(
     data: Workload, recipe: Recipe, ids: list, allowed: float, at_least: int, snapshots: Collection[int]
 ) -> Run:
     method = recipe.spec
+    settle()
     model, fit_seconds = timed(recipe.prepare(data))
     run = Run(fit_seconds, **progress_of(model), always_refits=method.always_refits)
     run.snapshots[0], seed_ids = Snapshot.of(model), _seed_ids(model)

@@ -1,7 +1,7 @@
 """A data set as the experiments use it: rows in the measuring type, ids, weights and requests."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -57,6 +57,11 @@ class Workload(Dataset):
         order = np.argsort(self.ids, kind="stable")
         starts, ends = (np.searchsorted(self.ids, ids, side, order) for side in ("left", "right"))
         return [order[start:end] for start, end in zip(starts, ends, strict=True)]
+
+    def part(self, rows: Any) -> "Workload":
+        """Only these rows, without their classes."""
+        X = self.X[rows]
+        return replace(self, X=X, y=None, ids=self.ids[rows], digest=f"{self.digest}, {len(X)} rows")
 
     def without(self, erased: list) -> np.ndarray:
         """Mask of the rows that remain."""

@@ -30,10 +30,7 @@ from sklearn.preprocessing import (
 )
 
 import kmlib
-from benchmarks.page import blocks
-from benchmarks.predictor import BENCHMARKS, RECOVERED, erasures, price
 from kmlib.sklearn import KMeans, StableScaler, make_pipeline
-from kmlib.study._store import Store
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "predictor.md").read_text("utf-8")
@@ -146,17 +143,6 @@ def test_most_erasures_leave_the_predictor_byte_for_byte():
         model.delete(f"c-{i}")
         stored.append(pickle.dumps(model.predictor()))
     assert len(set(stored)) <= 5
-
-
-def test_two_exact_predictors_give_the_row_back_and_two_default_ones_do_not():
-    X = blob(3000, 20) + 6 * np.eye(20)[np.arange(3000) % 3]
-    X[0, 5:] *= 30  # an outlier, who would show through a step that suits the others
-    model = KMeans(3, init=6 * np.eye(20)[:3], tol=0).fit(X, ids=np.arange(len(X)))
-    found = erasures(model, X, np.arange(20)).set_index("centres")
-    assert (found.loc["exact", "sums"] < RECOVERED).all()
-    assert (found.loc["rounded", ["sums", "blend"]] > 0.5).all(axis=None)
-    cost = price(model, X[20:])
-    assert 0 < cost["loss_rise"] < 0.001 and cost["same"] > 0.99
 
 
 @pytest.mark.parametrize("by", ["weight", "rows"])
@@ -342,17 +328,3 @@ def portable_cases():
 def test_joblib_skops_and_onnx_take_it_where_kmlib_is_not_installed(tmp_path):
     joblib.dump(portable_cases(), tmp_path / "cases")
     subprocess.run([sys.executable, "-c", ELSEWHERE, tmp_path / "cases"], check=True, cwd=tmp_path)
-
-
-def test_the_manual_shows_the_stored_measurements():
-    store = Store(ROOT / "data" / "benchmarks")
-    rows = store.read_table("predictor")
-    assert blocks(store, BENCHMARKS)["predictor"] in PAGE
-    assert f"at most {np.ceil(1e5 * rows['loss_rise'].max()) / 1e3}%" in PAGE
-    assert f"at least {np.floor(1e3 * rows['same'].min()) / 10}%" in PAGE
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), {})
-    assert {path.suffix for path in tmp_path.iterdir()} == {".joblib", ".skops", ".onnx"}

@@ -33,6 +33,9 @@ TINY = replace(
     many_rows_per_id=(4,),
     pipeline_replicates=1,
     pipeline_seconds=0.03,
+    leakage_erasures=3,
+    durable_replicates=1,
+    durable_seconds=0.01,
 )
 UNTIMED = ("datasets", "quality", "convergence", "quality_after", "audit")
 

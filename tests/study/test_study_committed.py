@@ -13,7 +13,7 @@ from kmlib.study import EXPERIMENTS, PROFILES, Study
 def test_the_committed_results_are_a_whole_run_of_the_paper_profile():
     study = Study()
     assert study.profile == PROFILES["paper"]
-    assert study.experiments == (*EXPERIMENTS, "lattice", "many_clusters", "pipelines")
+    assert study.experiments == (*EXPERIMENTS, "lattice", "many_clusters", "pipelines", "leakage", "durable")
     for table in study.experiments:
         assert set(study.results(table)["error"]) == {""}
     audit = study.results("audit")

@@ -154,11 +154,10 @@ def test_the_shortcuts_by_hand(name, centre):
 def test_sweeps_surround_the_heuristic_and_apply_their_setting(measured, digits):
     sweep, facts = measured.results("sweep"), one(measured.results("datasets"), "dataset == 'digits'")
     marked = sweep.query("heuristic").set_index("parameter")
-    assert marked["value"].to_dict() == {"epsilon": facts.epsilon, "gamma": 0.2, "n_leaves": facts.n_leaves}
+    assert marked["value"].to_dict() == {"epsilon": facts.epsilon, "n_leaves": facts.n_leaves}
     assert marked.loc["epsilon", "loss"] == one(measured.results("quality"), "method == 'qkmeans'").loss
     for query, model in [
         ("parameter == 'epsilon' and factor == 0.25", QKMeans(epsilon=facts.epsilon / 4)),
-        ("parameter == 'gamma' and value == 1", QKMeans(gamma=1.0)),
         ("weight_leaves and factor == 2", DCKMeans(n_leaves=2 * facts.n_leaves, weight_leaves=True)),
         ("parameter == 'reference'", KMeans()),
     ]:

@@ -42,9 +42,10 @@ KILLED = """
 import os, sys
 from study_support import TINY
 from kmlib.study import Study
-writes = iter(range(20))
+writes = iter(range(4))
 replace = os.replace
-os.replace = lambda *paths: os._exit(9) if next(writes, None) is None else replace(*paths)
+dies = lambda path: '/runs/benchmark' in str(path) and next(writes, None) is None
+os.replace = lambda *paths: os._exit(9) if dies(paths[1]) else replace(*paths)
 Study(TINY, sys.argv[1]).measure_all(progress=False)
 """
 

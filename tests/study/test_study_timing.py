@@ -12,6 +12,8 @@ from study_support import workload
 from kmlib import KMeans
 from kmlib.study import _clock, _methods, _timing
 from kmlib.study._methods import Method, Recipe
+from kmlib.study._store import Store
+from kmlib.study._tasks import Task
 from kmlib.study._timing import Request, Run, time_run
 
 
@@ -183,3 +185,16 @@ def test_a_run_is_repeated_only_if_it_had_to_compile_on_the_clock(compiles_at_fi
     time_run(workload(), Recipe("kmeans", 10, 0), [3])  # leaves the model itself nothing to compile
     time_run(workload(), Recipe("mine", 10, 0, custom=Method(build)), [3])
     assert len(fits) == n_fits
+
+
+def test_the_manifest_names_a_run_that_was_repeated(tmp_path):
+    rare_path, store = numba.njit(lambda: 0), Store(tmp_path)
+
+    def run(compiles):
+        return {"times": [{"value": _clock.without_compiling(rare_path if compiles else int)}]}
+
+    tasks = [Task(run, (seed,), ("times",), {"seed": seed}, timed=True) for seed in (0, 1, 2)]
+    with store.writing({"settings": {}}):
+        store.measure(tasks, resume=False, progress=False)
+        store.write_table("times", list(map(store.read_run, tasks)))
+    assert store.manifest()["provenance"]["times"]["repeated"] == ["run-1"]

@@ -12,7 +12,6 @@ from typing import Any
 from uuid import uuid4
 
 import numba
-from numba.core import config
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
@@ -31,10 +30,10 @@ class KernelCache(NullCache):
         """Where a version may lie, in the order in which to try writing it."""
         source = Path(self._function.__code__.co_filename)
         beside = source.with_name("__pycache__")
-        if not config.CACHE_DIR:
+        if not (chosen := numba.config.CACHE_DIR):  # type: ignore[attr-defined]
             folders = [beside, user_cache_path("kmlib", appauthor=False) / "kernels"]
         else:
-            folders = [Path(config.CACHE_DIR) / "kmlib", *([] if os.access(beside, os.W_OK) else [beside])]
+            folders = [Path(chosen) / "kmlib", *([] if os.access(beside, os.W_OK) else [beside])]
         facts = signature, codegen.magic_tuple(), numba.__version__, sys.implementation.cache_tag
         version = hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
         return [folder / f"{source.stem}.{self._function.__qualname__}-{version}.nbc" for folder in folders]
