@@ -116,7 +116,10 @@ class Forgetting(Requests):
             fresh.last = chain.last if ours else fresh.last
             if not _same(_answers(chain, table), _answers(fresh, table)):
                 return False
-        return chain.last.verify() if ours else _same(chain.foreign_labels, fresh.foreign_labels)
+        if not ours:
+            return _same(chain.foreign_labels, fresh.foreign_labels)
+        del raw, fresh, table  # the last step's refit needs the room
+        return chain.last.verify()
 
     @property
     @exclusive
