@@ -123,8 +123,6 @@ def _show_growth(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 BENCHMARKS = {
-    "routes": Benchmark(
-        routes, (Case("mnist", 0, 128), Case("botnet"), _LARGEST), {"durable": _show_routes}
-    ),
+    "routes": Benchmark(routes, (Case("mnist", 0, 128), Case("botnet"), _LARGEST), {"durable": _show_routes}),
     "opening": Benchmark(growth, (_LARGEST,), {"opening": _show_growth}),
 }

@@ -84,11 +84,11 @@ class Chapter(Results):
             rows[dataset, "Ours"] = list(cells)
             if (ours.columns[0], dataset) in printed:
                 rows[dataset, origin] = [printed[method, dataset] for method in ours.columns]
-        note = f"Ours: mean ± standard deviation over the replicates. {note}".strip()
+        note = f"Ours: mean ± standard deviation. {note}".strip()
         if len(rows) == len(ours):
             note += f" The {source} prints no value for these data."
         if (self.datasets.loc[ours.index, "kind"] == "sample").any():
-            note += " A sample's value cannot be compared with one published for the whole set."
+            note += " Samples are not comparable."
         index = pd.MultiIndex.from_tuples(rows, names=["dataset", "Source"])
         frame = pd.DataFrame(rows.values(), index, ours.columns.rename("method"))
         return self.table(

@@ -18,8 +18,8 @@ _NUMBER = re.compile(rf"[-+]?\d(?:[-+\d.,e%×± \[\]()/{fmt.PROJECTED}]|to ){{,4
 _LEGENDS = {
     r"(^|[\d%×] )\[[-+]?\d\S*, [-+]?\d\S*\]": "Square brackets hold a 95% interval.",
     r"\([-+]?\d\S* to [-+]?\d\S*\)": "Round brackets hold the range of the replicates.",
-    f"{fmt.PROJECTED}$": f"{fmt.PROJECTED} Rests on a projected time: not every request was timed.",
-    f"^{fmt.MISSING}$": f"A dash ({fmt.MISSING}) stands for a value that was not measured or not published.",
+    f"{fmt.PROJECTED}$": f"{fmt.PROJECTED} Rests on a projected time.",
+    f"^{fmt.MISSING}$": "A dash means not measured, or not published.",
 }
 _LATEX = (
     {character: "\\" + character for character in "&%$#_{}"}

@@ -51,6 +51,14 @@ LOSS = {("kmeans", 5): 1.04, ("kmeans", 10): 1.01, ("kmeans", 20): 1.0, ("kmeans
 LOSS |= {("weighted", 20): 1.01, ("bisecting", 20): 1.1, ("gmm", 20): 1.3}
 LOSS |= {("qkmeans", 10): 1.05, ("dckmeans", 10): 1.02}
 LOSS |= {("sklearn_refit", 10): 1.0, ("sklearn_refit", 300): 1.0, ("kmeans_default", 300): 1.004}
+# Seconds and loss.
+ROUTES = {"memory": (0.01, 1.004), "store": (0.05, 1.004), "file": (0.4, 1.004), "seeds_only": (0.001, 1.7)}
+ROUTES |= {
+    "sklearn_refit": (4, 1),
+    "kmeans_default_refit": (1, 1.004),
+    "minibatch": (2, 1.05),
+    "warm_start": (0.8, 1),
+}
 PRINTED = {number: published.table("report", number)["mean"] for number in (5, 9)}
 # Of the user's table: lowest, mean, highest, standard deviation, and the two clusters' centres.
 OWN_COLUMNS = {"age": (18, 40, 90, 10, (42, 34)), "доход $a$ <b>": (0, 500, 2000, 100, (450, 650))}
@@ -191,7 +199,6 @@ class InventedStudy:
         add("sweep", "kmeans", 10, parameter="reference", loss=1.01 * loss, **cost("kmeans", 200))
         swept = [
             ("epsilon", 1 / 32, False),
-            ("gamma", 0.2, False),
             ("n_leaves", 16, False),
             ("n_leaves", 16, True),
         ]
@@ -201,6 +208,9 @@ class InventedStudy:
             setting |= {"factor": factor, "heuristic": factor == 1 and not weighted}
             extra = (0.01 if weighted else 0.05) * factor
             add("sweep", method, 10, loss=loss * (1 + extra), **setting, **cost(method, 200, 1 / factor))
+        for method, (wait, factor) in ROUTES.items():
+            how = {"nightly": wait > 0.5, "exact": method != "warm_start", "projected": method == "file"}
+            add("durable", method, 300, mean_seconds=noise * wait, loss=loss * factor, **how)
         if dataset == self.profile.datasets[0]:
             for axis, size, method in product(("n_rows", "n_features", "k"), (10, 100), ("kmeans", "gmm")):
                 add("scaling", method, 10, axis=axis, value=size, **cost(method, 100, size / 10))

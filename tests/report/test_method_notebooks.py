@@ -75,7 +75,16 @@ def test_more_clusters_move_the_cheapest_number_of_leaves():
     assert follow_suggestion("07", demo_k=25)["figure"].title.startswith("With 8 leaves")
 
 
-def test_after_one_deletion_fresh_randomness_passes_by_luck():
+def test_fresh_randomness_fails_only_once_a_seed_is_erased():
+    session = demonstrate("09", "toy_shortcuts")
+    X, gap, refit = session["X"], session["gap"], session["refit"]
+    first_seed = refit(X, 0).seed_ids_.min()
+    kept, drawn = (gap(session["fresh_randomness"](X, n), refit(X, n)) for n in (first_seed, first_seed + 1))
+
+    assert kept == 0 < drawn and first_seed < session["demo_deletions"]
+
+
+def test_after_one_deletion_fresh_randomness_passes():
     session = follow_suggestion("09", "toy_shortcuts", demo_offset=0, demo_deletions=1)
     replay, zeroed, shifted, fresh = (
         session["gap"](one, session["fresh"]) for one in session["found"].values()

@@ -36,7 +36,7 @@ def alter(monkeypatch):
 
 @pytest.mark.parametrize("number", ["01", *METHOD_CHAPTERS])
 def test_one_list_chooses_the_data_sets_and_failed_runs_leave_no_false_number(number, alter):
-    for table in ("quality", "deletion", "sweep", "pipelines"):
+    for table in ("quality", "deletion", "sweep", "pipelines", "leakage", "durable"):
         alter(table, "dataset == 'celltype'", error="MemoryError")
     shown = [getattr(one, "data", None) or repr(one) for one in present(number, "postures", "celltype").shown]
     text = " ".join(one for one in shown if "Verdict" not in one)  # verdicts rest on all the data sets
@@ -53,11 +53,18 @@ def test_the_results_of_an_earlier_release_are_shown(number):
     assert "The stored results above" in session.prose() and not re.search(r"\bnan\b", session.prose())
 
 
-def test_a_sweeps_sentence_and_table_have_one_base():
+def test_a_sweeps_sentence_and_figure_have_one_base():
     session = present("06", "mnist")
+    drawn = session.exhibit("sweep_epsilon", "axes").axes[0].containers[0].lines[0].get_ydata()
 
-    assert session.exhibit("sweep_epsilon", "cells").cells.iloc[-1, -1] == "+74.5%"
-    assert "At the worst, it is 74.5% on MNIST" in session.prose()
+    assert f"At the worst, it is {max(drawn):.1f}% on MNIST" in session.prose()
+
+
+def test_a_predictor_that_leaks_is_counted(alter):
+    alter("leakage", "release == 'rounded' and dataset == 'celltype'", recovered=7, near=9, loss_ratio=1.5)
+    prose = present("14", "celltype").prose()
+
+    assert "recovers 14 of 80 rows, and comes near 18" in prose and "at most 50.00% more loss" in prose
 
 
 def test_a_better_setting_than_the_papers_is_named(alter):

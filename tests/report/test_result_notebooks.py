@@ -1,4 +1,4 @@
-"""The arithmetic and the prose of the overview and of chapters 10 and 11, on results that the tests set."""
+"""The arithmetic and the prose of the overview and the result chapters, on results that the tests set."""
 
 import re
 import shutil
@@ -18,7 +18,7 @@ from kmlib.study import Study
 
 NOTEBOOKS = {path.name: nbformat.read(path, 4).cells for path in sorted(notebooks_dir().glob("[0-9]*.ipynb"))}
 RELEASED = Path(__file__).parents[1] / "released" / "49e4bae" / "results"
-RESULT_CHAPTERS = ["00", "10", "11"]
+RESULT_CHAPTERS = ["00", "10", "11", "15"]
 
 
 @cache
@@ -52,7 +52,7 @@ def test_each_time_table_takes_its_own_stream_and_procedure():
 
 
 def test_speedups_keep_code_and_algorithm_apart():
-    assert executed("10").rows("speedups")[0][1:5] == ["4.00×†", "1,334×†", "400×†", "800×†"]
+    assert executed("10").rows("speedups")[0][1:5] == ["4.00×†", "2,000×†", "1,334×†", "200×†"]
     assert executed("10").rows("algorithm_speedups")[0][-2:] == ["200×†", "667×†"]
 
 
@@ -80,6 +80,29 @@ def test_the_other_plots_hold_the_measurements():
     assert marks(quality["loss_ratios"].axes[0], "DC-k-means") == pytest.approx(2)
 
 
+def test_the_opening_gives_two_speedups_and_the_break_even():
+    (opening,) = (as_text(one) for one in executed("00").shown if "audits]" in as_text(one))
+    assert re.findall(r"\[([\d.]+) times\]", opening) == ["200", "80.0"]
+    assert "[80 to 80 requests a night]" in opening
+
+
+def test_the_papers_procedures_and_replay_meet_both_refits():
+    *_, dc, replay = executed("00").rows("both_baselines")
+    assert dc[1:] == ["50.1×†", "200×†", "+1.0%", "+2.0%"] and replay[1:3] == ["200×†", "800×†"]
+    assert executed("10").rows("published_speedups")[1][2:5] == ["17.7×", "50.1×†: passes", "200×†: passes"]
+
+
+def test_an_erasure_on_disk_stands_beside_a_refit_and_both_losses():
+    assert executed("15").rows("durable")[1] == ["MNIST", "10.0", "50.0", "400†", "4,000", "80.0×", "+0.4%"]
+    assert executed("15").rows("alternatives")[-2:] == [
+        ["Warm start of scikit-learn", "each night", "800", "+0.0%", "+0.0%", "no"],
+        ["Seeds alone (Pan et al.)", "at once", "1.00", "+70.0%", "+70.0%", "yes"],
+    ]
+    *_, store, _, refit, _, crossing = executed("15").figures["break_even"].axes[0].lines
+    assert crossing.get_xydata()[0] == pytest.approx([80, 4]) and refit.get_ydata() == pytest.approx([4, 4])
+    assert np.interp(80, *store.get_data()) == pytest.approx(4)
+
+
 def test_the_lattices_refits_stand_beside_ours_and_the_papers():
     *_, predicted, observed, allowed = executed("10").rows("retrains")[-1]
     assert (predicted, observed, allowed) == ("30.0", "33.0", "0.9")
@@ -90,7 +113,7 @@ def test_the_lattices_refits_stand_beside_ours_and_the_papers():
 @pytest.mark.parametrize("number", RESULT_CHAPTERS)
 def test_one_list_leaves_a_data_set_out_of_every_table_and_plot(number):
     for name, table in executed(number).tables.items():
-        assert name == "verdicts" or "Covtype" not in repr(table), name
+        assert "Covtype" not in repr(table), name
     for name, figure in executed(number).figures.items():
         texts = repr(figure.canvas.findobj(lambda part: hasattr(part, "get_text")))
         assert "Covtype" not in texts and (name == "scaling" or "MNIST" in texts), name
@@ -105,12 +128,11 @@ def test_after_run_all_any_cell_gives_its_output_again(number):
 
 def test_an_own_method_is_named_wherever_methods_are_compared():
     exhibits = {name: one for number in RESULT_CHAPTERS for name, one in executed(number).tables.items()}
-    for name in ("speedups", "algorithm_speedups", "losses", "latency", "recommendation"):
+    for name in ("speedups", "algorithm_speedups", "recommendation"):
         assert "My $way$" in repr(exhibits[name]), name
     for figure in (one for number in RESULT_CHAPTERS for one in executed(number).figures.values()):
         named = any(r"My \$way\$" in text.get_text() for text in figure.canvas.legends[0].texts)
-        assert named or figure.name in ("scaling", "baselines"), figure.name
-    assert "My $way$, loss" in executed("11").text
+        assert named or figure.name in ("scaling", "baselines", "break_even"), figure.name
 
 
 @pytest.mark.filterwarnings("error")
@@ -150,7 +172,7 @@ def test_a_short_check_says_which_run_each_number_is_from():
     quick.manifest["profile"] = "quick"
     overview, full = Executed("00", quick), Chapter(Study())
     assert "This page is a short check" in overview.text and "limits of the short check" in overview.text
-    links, outcomes = zip(*overview.rows("verdict_summary"), strict=True)
+    links, outcomes, _ = zip(*overview.rows("verdicts"), strict=True)
     assert list(outcomes) == [rules.verdict(full, key).outcome for key in rules.CLAIMS]
     assert links[0].target == "../full-report.html#09_exactness_audit--The-audit"
     table = overview.tables["recommendation"]

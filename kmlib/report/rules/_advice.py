@@ -14,7 +14,7 @@ _ACCEPTED_LOSS = 1.01
 ADVICE = (
     "We recommend the fastest method that passed its audits and whose mean loss is at most "
     f"{_ACCEPTED_LOSS - 1:.0%} above that of converged k-means. Where scikit-learn's defaults give a lower "
-    "loss than that, as their more careful choice of starting centres can, they set the standard."
+    "loss than that, they set the standard."
 )
 
 # What a user would write, and the method and limit on iterations with which it was timed.
