@@ -96,6 +96,7 @@ def request(content):
         ("Requests of May\n\ncustomer\n007\n", ["007"]),
         ('ticket,customer,why\n7,007,"moved, abroad"\n1042,"Lee, Ann",\n', ["007", "Lee, Ann"]),
         ("sep=;\nRequests;;\nticket;customer;fee\n7;1042,0;1,5\n;;\n", ["1042"]),
+        ("sep=,\ncustomer\n007\n", ["007"]),
         ("1\t007\nticket\tcustomer\n7\t1042\n", ["007", "1042"]),
         (sheet(["customer", "ticket"], [1042, 7], ["007", 8]), ["1042", "007"]),
         (sheet(["customer"], [7], number_format="000"), ["007"]),

@@ -27,7 +27,7 @@ from ._grid import (
 )
 from ._layout import skipped
 from ._numbers import MISSING, TOTAL
-from ._text import decode, read_text, split
+from ._text import SEPARATOR_HINT, decode, read_text, split
 from ._workbook import UNCLEAR, UNSAVED
 
 _INVISIBLE = "[\ufeff\u200b\u200e\u200f\u2060\u202a\u202c\u202d]"  # left by joining files, or by pasting
@@ -155,7 +155,7 @@ def _text_list(path: Path, id_name: str, options: Options) -> Grid:
         if any(sum(map(bool, row)) > 1 and is_among(id_name, row) for row in top):
             return read_text(content, separator, guessed)
     # Each line is one id, which may hold a comma. A spreadsheet pads lines with empty cells.
-    marks, lines = _SEPARATORS.encode(), content.split(b"\n")
+    marks, lines = _SEPARATORS.encode(), SEPARATOR_HINT.sub(b"\n", content, count=1).split(b"\n")
     filled = [line for line in lines if line.strip(marks + b" ")]
     indents = {len(line) - len(line.lstrip(marks)) for line in filled}
     if len(indents) > 1 and any(line[-1] in marks for line in filled):

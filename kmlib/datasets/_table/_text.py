@@ -23,6 +23,7 @@ MAX_COLUMNS = 10_000
 MAX_BYTES = 2_000_000_000  # of a text file, or of what another unpacks to
 _CELLS_PER_BATCH = 500_000
 # On a tie the comma comes late, since it may be a decimal mark.
+SEPARATOR_HINT = re.compile(b'^"?sep=([\t -~])"?\n')  # Excel's first line
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "commas", " ": "spaces"}
 
 
@@ -55,7 +56,7 @@ def decode(path: Path, encoding: str | None) -> tuple[bytes, str | None]:
 
 def find_separator(content: bytes) -> str:
     """Choose the separator that uncovers the most numbers."""
-    if declared := re.match(b'"?sep=([\t -~])"?\n', content):  # Excel's hint, later skipped as a title
+    if declared := SEPARATOR_HINT.match(content):  # later skipped as a title
         return declared[1].decode()
     lines = list(filter(str.strip, content[:2_000_000].decode(errors="ignore").split("\n")[:SAMPLE_ROWS]))
     if len(lines) > 1 and re.fullmatch(r"[^,;|\t]+", lines[0]) and not is_number(lines[0].split()[-1]):
