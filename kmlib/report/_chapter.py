@@ -152,7 +152,7 @@ class Chapter(Results):
             claim, found = rules.CLAIMS[key], self._verdict(key)
             decision = f"Verdict: {found.outcome}.** {found.evidence}"
             if found.flips:
-                decision += f" It would change with {', or with '.join(found.flips)}."
+                decision += f" The verdict would change with {', or with '.join(found.flips)}."
             if found.obstacle and self.is_short_check:
                 decision = (
                     f"Verdict of [the full run]({self.link(claim.link)}): "
