@@ -68,10 +68,10 @@ def test_a_terminal_is_told_in_one_line_when_kernels_compile(folder):
     screen, terminal = os.openpty()
     for _ in range(2):
         run(folder, IMPORTS + SIZES, stderr=terminal)
-    os.write(terminal, b"end")
-    first, rest = os.read(screen, 1000).decode().splitlines()
-    assert "compiling" in first and rest == "end"
-    os.close(screen), os.close(terminal)
+    os.write(terminal, b"end\n")
+    with open(screen) as lines:  # a terminal may deliver them one by one
+        assert "compiling" in next(lines) and next(lines) == "end\n"
+    os.close(terminal)
 
 
 @pytest.mark.parametrize("attended", [True, False])

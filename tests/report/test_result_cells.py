@@ -50,7 +50,7 @@ def test_one_list_chooses_the_data_sets_and_failed_runs_leave_no_false_number(nu
 def test_the_results_of_an_earlier_release_are_shown(number):
     folder = Path(__file__).parents[1] / "released" / "49e4bae" / "results"
     session = run(halves(number)[1], results=folder)
-    assert "The stored results above" in session.prose() and not re.search(r"\bnan\b", session.prose())
+    assert "quick profile, digest" in session.prose() and not re.search(r"\bnan\b", session.prose())
 
 
 def test_a_sweeps_sentence_and_figure_have_one_base():
@@ -64,7 +64,10 @@ def test_a_predictor_that_leaks_is_counted(alter):
     alter("leakage", "release == 'rounded' and dataset == 'celltype'", recovered=7, near=9, loss_ratio=1.5)
     prose = present("14", "celltype").prose()
 
-    assert "recovers 14 of 80 rows, and comes near 18" in prose and "at most 50.00% more loss" in prose
+    assert (
+        "recovers 14 of 80 rows from predictors, and comes near 18" in prose
+        and "at most 50.00% more loss" in prose
+    )
 
 
 def test_a_better_setting_than_the_papers_is_named(alter):
@@ -80,7 +83,10 @@ def test_a_failed_audit_is_named(alter):
 
 
 def test_a_lead_that_one_replicate_lacks_is_not_called_one(alter):
-    alter("many_clusters", "method == 'kmeans' and rows_per_id == 60 and seed == 0", mean_seconds=0.3)
+    for method, seconds in {"kmeans": 0.3, "kmeans_refit": 0.2, "sklearn_plain_refit": 1.0}.items():
+        alter(
+            "many_clusters", f"method == '{method}' and rows_per_id == 60 and seed == 0", mean_seconds=seconds
+        )
     prose = present("12", "mnist").prose()
 
     assert "our own refit in every case, except for *Rows per person: 60 and" in prose

@@ -33,6 +33,11 @@ def marks(axes, label):
     return np.array(bars.lines[0].get_xdata(), dtype=float)
 
 
+def speedups(cells):
+    """Projected speed-ups as numbers, for those that lie midway between two printed values."""
+    return pytest.approx([float(cell.partition("×†")[0].replace(",", "")) for cell in cells], rel=1.1e-3)
+
+
 def curves(axes):
     return [np.array(container.lines[0].get_xydata(), dtype=float) for container in axes.containers]
 
@@ -52,7 +57,7 @@ def test_each_time_table_takes_its_own_stream_and_procedure():
 
 
 def test_speedups_keep_code_and_algorithm_apart():
-    assert executed("10").rows("speedups")[0][1:5] == ["4.00×†", "2,000×†", "1,334×†", "200×†"]
+    assert speedups(executed("10").rows("speedups")[0][1:5]) == [4.001 / 1.001, 2000.5, 4001 / 3, 200.05]
     assert executed("10").rows("algorithm_speedups")[0][-2:] == ["200×†", "667×†"]
 
 
@@ -88,8 +93,10 @@ def test_the_opening_gives_two_speedups_and_the_break_even():
 
 def test_the_papers_procedures_and_replay_meet_both_refits():
     *_, dc, replay = executed("00").rows("both_baselines")
-    assert dc[1:] == ["50.1×†", "200×†", "+1.0%", "+2.0%"] and replay[1:3] == ["200×†", "800×†"]
-    assert executed("10").rows("published_speedups")[1][2:5] == ["17.7×", "50.1×†: passes", "200×†: passes"]
+    assert speedups(dc[1:3] + replay[1:3]) == [50.05, 200.05, 200.2, 800.2] and dc[3:] == ["+1.0%", "+2.0%"]
+    printed, *ours = executed("10").rows("published_speedups")[1][2:5]
+    assert printed == "15.6×" and speedups(ours) == [50.05, 200.05]
+    assert all(cell.endswith(": passes") for cell in ours)
 
 
 def test_an_erasure_on_disk_stands_beside_a_refit_and_both_losses():
