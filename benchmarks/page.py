@@ -34,10 +34,6 @@ def speedups(ratios: pd.Series, projected: bool = False) -> str:
     return f"{mean} ({span(ratios, fmt.figures)})" if len(ratios) > 1 else mean
 
 
-def megabytes(n_bytes: float) -> str:
-    return f"{fmt.figures(n_bytes / 1e6)} MB"
-
-
 def by_case(rows: pd.DataFrame) -> pd.DataFrame:
     """The means over seeds. Where peers ran, `peer_seconds` and `peer_loss` are the fastest one's."""
     means = rows.groupby("dataset", sort=False).mean(numeric_only=True)
