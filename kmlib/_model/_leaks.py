@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from .._engine._settings import current
 from .._engine._variance import sums_and_squares
 from ._rows import Rows
 
@@ -37,6 +38,8 @@ def refuse_a_start(starts: set[bytes], leaving: np.ndarray, staying: Callable[[]
 
 
 def refuse_centred() -> None:
+    if current["allow_centred"]:
+        return
     raise ValueError(
         "The columns sum to zero, as after StandardScaler or PCA, so the remaining rows would give a removed "
         "one back. Fit the raw rows with kmlib.sklearn.make_pipeline(scaler, model), which forgets as a "
@@ -46,13 +49,17 @@ def refuse_centred() -> None:
 
 
 def is_centred(rows: Rows) -> bool:
+    X, weights, _, _, n_features = rows.data
+    return sums_to_zero(X, rows.members(), weights[: rows.n_slots], n_features)
+
+
+def sums_to_zero(X: np.ndarray, members: np.ndarray, weights: np.ndarray, n_features: int) -> bool:
     """Whether more columns have sums closer to zero than chance can explain."""
-    (X, weights, _, _, n_features), members = rows.data, rows.members()
     sums, squares = (moment[:n_features] for moment in sums_and_squares(X, members))
     if len(weights):  # the scaler may have had them too
-        weighted = np.einsum("i,ij->j", weights[: rows.n_slots], X[: rows.n_slots, :n_features])
+        weighted = np.einsum("i,ij->j", weights, X[: len(weights), :n_features])
         sums = np.minimum(np.abs(sums), np.abs(weighted) / weights.sum() * len(members))
-    varies = squares > 0
+    varies = (squares > 0) & np.isfinite(squares)
     norms = np.sqrt(squares[varies])
     sizes, columns = np.abs(sums[varies]) / norms, np.flatnonzero(varies)
     n_varying = int(np.count_nonzero(sizes**2 < len(members) * (1 - 1e-9)))  # a constant column reaches that

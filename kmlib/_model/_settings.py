@@ -21,7 +21,7 @@ def settings(
         "auto", the model's copy of the rows and this record together stay within four times the input or
         400 MB, whichever is larger. A model keeps the value under which it was last fitted or refitted.
     progress : show a bar on standard error while a fit takes longer than a second.
-    allow_centred : let an estimator delete rows whose columns sum to zero, as standardised ones do. The
+    allow_centred : let a model delete rows whose columns sum to zero, as standardised ones do. The
         remaining rows then give the deleted one back, so this is for experiments, not for people's data.
 
     Examples

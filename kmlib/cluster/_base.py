@@ -17,7 +17,6 @@ from .._model._naming import IdSource, ids_for_fit, split_column, without_column
 from .._model._requests import DeletionResult as DeletionResult  # stored pickles name it here
 from .._model._requests import Requests
 from .._model._rows import Batch, Rows
-from .._model._settings import current
 from .._model._state import State, Summary, exclusive
 from ._stored import StoredClustering
 
@@ -112,7 +111,7 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
         rows, found = state.rows, state.findings
         if not found:  # before an insertion too, after which the columns no longer sum to zero
             found.update(centred=is_centred(rows), starts=starts_of(state.params))
-        if found["centred"] and len(gone) and not current["allow_centred"]:
+        if found["centred"] and len(gone):
             refuse_centred()
         if found["starts"] and len(gone):
 

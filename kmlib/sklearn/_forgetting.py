@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._model._leaks import refuse_a_start, starts_of
+from .._model._leaks import refuse_a_start, refuse_centred, starts_of
 from .._model._requests import Requests
 from .._model._state import State, exclusive
 from ..cluster._base import Deletable
@@ -72,9 +72,12 @@ class Forgetting(Requests):
             raise ValueError("That leaves no rows. Nothing was deleted.")
 
     def _check_traces(self, state: State, gone: np.ndarray, batch: Table | None) -> None:
-        """Scaled columns may sum to zero here, since every request fits the scaler again."""
+        """Only the raw columns must not sum to zero, since every request fits the steps again."""
         if not state.findings:
-            state.findings["starts"] = starts_of(getattr(state.params.steps[-1][1], "__dict__", {}))
+            starts = starts_of(getattr(state.params.steps[-1][1], "__dict__", {}))
+            state.findings.update(centred=state.rows.is_centred(), starts=starts)
+        if state.findings["centred"] and len(gone):
+            refuse_centred()
         if state.findings["starts"] and len(gone):
             chain, raw = self._chain(), state.rows
 

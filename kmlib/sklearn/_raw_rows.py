@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from .._model._leaks import sums_to_zero
 from .._model._roster import Roster, padded
-from ._table import Table
+from ._table import Table, is_weight
 
 
 class RawRows(Roster):
@@ -27,6 +28,16 @@ class RawRows(Roster):
     def compact_view(self) -> Table:
         """The remaining rows, for a caller who changes nothing."""
         return self.table if self.n_alive == len(self.alive) else self.remaining()
+
+    def is_centred(self) -> bool:
+        """Whether the rows were centred before the pipeline got them. Centring leaves no table sparse."""
+        if self.table.form == "sparse":
+            return False
+        X = np.ascontiguousarray(self.table.values)
+        if not (known := np.isfinite(X)).all():
+            X = np.where(known, X, 0)  # a scaler skips gaps
+        weights = next((w for name, w in self.table.extras.items() if is_weight(name)), np.empty(0))
+        return sums_to_zero(X, self.members(), weights[: self.n_slots], X.shape[1])
 
     def stage(self, batch: Table) -> bool:
         fits = self.is_plain and batch.is_plain() and batch.extras.keys() <= self.table.extras.keys()

@@ -9,6 +9,7 @@ import sklearn.cluster
 from cluster_support import ESTIMATORS, blobs
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_union
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
@@ -145,3 +146,23 @@ def test_weights_leave_the_file_with_the_only_weighted_row(kind, tmp_path):
     model.delete(60)
     model.save(tmp_path / "after")
     assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
+
+
+@pytest.mark.parametrize("form", ["array", "frame", "gaps"])
+def test_a_pipeline_does_not_delete_from_rows_that_were_scaled_before_it(form, tmp_path):
+    raw = np.array(X)
+    if form == "gaps":
+        raw[3] = np.nan
+    scaled = StandardScaler().fit_transform(raw)
+    rows = scaled if form == "array" else pd.DataFrame(scaled).add_prefix("x")
+    steps = [SimpleImputer()] * (form == "gaps") + [StableScaler(), KMeans(2, random_state=0)]
+    model = make_pipeline(*steps).fit(rows, ids=IDS)
+    model.save(tmp_path / "model")
+    model.insert(rows[:1], ids=[60])
+    with kmlib.Store.create(tmp_path / "store", kmlib.load(tmp_path / "model")) as store:
+        for each in (model, kmlib.load(tmp_path / "model"), store):
+            for request in (lambda m: m.delete(7), lambda m: m.update(rows[:1], ids=[7])):
+                with pytest.raises(ValueError, match="sum to zero"):
+                    request(each)
+            with kmlib.settings(allow_centred=True):
+                assert each.delete(7).n_rows == 1
