@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
-from . import _archives, _upstream
+from . import _upstream
+from ._archives import BOTNET_ZIP
 
 
 @dataclass(frozen=True)
@@ -28,15 +27,6 @@ class Download:
 
 
 @dataclass(frozen=True)
-class Archive:
-    """An upstream zip file. `unpack(archive, folder)` writes the files of one of the set's sources."""
-
-    file: str
-    unpack: Callable[[Path, Path], object]
-    holds_rar: bool = False
-
-
-@dataclass(frozen=True)
 class PublicSet:
     name: str
     title: str
@@ -45,7 +35,7 @@ class PublicSet:
     sources: tuple[Source, ...]  # in order of preference
     downloads: tuple[Download, ...]
     download_bytes: int  # approximate
-    archive: Archive | None = None
+    archive: str = ""  # the upstream zip file, which holds the last of the sources
     class_sizes: tuple[int, ...] | None = None
 
 
@@ -77,22 +67,19 @@ _COVTYPE_DATA = Download(
     "614360d0257557dd1792834a85a1cdebfadc3c4f30b011d56afee7ffb5b15771",
     ("https://ndownloader.figshare.com/files/5976039", f"{_UCI}/31/covertype.zip"),
 )
+_COVTYPE_DIGEST = "262d653c4d7b1dfb8402f917f93b51d28e1e255308fb199f1c7fe9f447568397"
 _COVTYPE = PublicSet(
     "covtype",
     "Covtype",
     shape=(15_120, 52),
     k=7,
     sources=(
-        Source(
-            ("train.csv",),
-            _upstream.read_covtype_kaggle,
-            digest="262d653c4d7b1dfb8402f917f93b51d28e1e255308fb199f1c7fe9f447568397",
-        ),
-        Source((_COVTYPE_DATA.file,), _upstream.read_covtype_uci, sha256=_COVTYPE_DATA.sha256),
+        Source(("train.csv",), _upstream.read_covtype, digest=_COVTYPE_DIGEST),
+        Source((_COVTYPE_DATA.file,), _upstream.read_covtype, sha256=_COVTYPE_DATA.sha256),
     ),
     downloads=(_COVTYPE_DATA,),
     download_bytes=11_000_000,
-    archive=Archive("covertype.zip", partial(_archives.extract, _COVTYPE_DATA.file)),
+    archive="covertype.zip",
     class_sizes=(2160,) * 7,
 )
 
@@ -136,10 +123,10 @@ _POSTURES = PublicSet(
     sources=(Source((_POSTURES_CSV.file,), _upstream.read_postures),),
     downloads=(_POSTURES_CSV,),
     download_bytes=15_000_000,
-    archive=Archive(_POSTURES_ZIP, partial(_archives.extract, _POSTURES_CSV.file)),
+    archive=_POSTURES_ZIP,
 )
 
-_BOTNET_ZIP = "detection+of+iot+botnet+attacks+n+baiot.zip"
+_BOTNET_SHA256 = "64929678b081d8e579a8d7c488cf11cc588403f282d5fb065b4156edbd55de9b"
 _BOTNET_FILE_ROWS = {
     "1.benign.csv": 49_548,
     "1.gafgyt.combo.csv": 59_718,
@@ -159,15 +146,9 @@ _BOTNET = PublicSet(
     shape=(1_018_298, 115),
     k=11,
     sources=(Source(tuple(_BOTNET_FILE_ROWS), _upstream.read_botnet),),
-    downloads=(
-        Download(
-            _BOTNET_ZIP,
-            "64929678b081d8e579a8d7c488cf11cc588403f282d5fb065b4156edbd55de9b",
-            (f"{_UCI}/442/{_BOTNET_ZIP}",),
-        ),
-    ),
+    downloads=(Download(BOTNET_ZIP, _BOTNET_SHA256, (f"{_UCI}/442/{BOTNET_ZIP}",)),),
     download_bytes=1_772_922_927,
-    archive=Archive(_BOTNET_ZIP, _archives.unpack_botnet, holds_rar=True),
+    archive=BOTNET_ZIP,
     class_sizes=tuple(_BOTNET_FILE_ROWS.values()),
 )
 

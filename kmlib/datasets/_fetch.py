@@ -1,35 +1,22 @@
-"""Download the public sets. A file reaches its place only whole, and after its checks have passed."""
+"""Download the public sets. A file reaches its place only whole, and after its check has passed."""
 
-import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from ._archives import extract, find_rar_reader
-from ._builtin import BUILT_IN
-from ._catalogue import PUBLIC_SETS, Download, PublicSet
-from ._load import (
-    MissingDatasetError,
-    archive_to_unpack,
-    check_name,
-    data_home,
-    first_source,
-    format_size,
-    load_dataset,
-    read_unpacked,
-    sha256_of,
-)
+from . import _load
+from ._archives import BOTNET_ZIP, extract, find_rar_reader
+from ._catalogue import PUBLIC_SETS, Download
+from ._load import MissingDatasetError, data_home, format_size, sha256_of
 
 _TIMEOUT = 30  # seconds of silence from a server
 _STAGING_PREFIX = ".partial-"
-
-Say = Callable[[str], None]
 
 
 def fetch(names: str | Iterable[str] | None = None, *, progress: bool = True) -> None:
@@ -38,127 +25,104 @@ def fetch(names: str | Iterable[str] | None = None, *, progress: bool = True) ->
     Sets that are already whole are left alone. With `progress`, the sizes come first and then a bar for
     each file, on standard error. Every set is tried; one MissingDatasetError then names all that failed.
     """
-    names = list(dict.fromkeys([names] if isinstance(names, str) else names or PUBLIC_SETS))
-    for name in names:
-        check_name(name)
-
-    def say(message: str) -> None:
-        if progress:
-            print(message, file=sys.stderr, flush=True)
-
-    home = data_home()
-    wanted = []
-    for name in names:
-        if name in BUILT_IN:
-            say(f"{name}: built in")
-        elif _is_at_hand(PUBLIC_SETS[name], home / name, say):
-            say(f"{name}: already here")
+    sizes, failures = {}, []
+    for name in dict.fromkeys(
+        map(_load.check_name, [names] if isinstance(names, str) else names or PUBLIC_SETS)
+    ):
+        if name in PUBLIC_SETS and not _Fetcher(name, progress).is_at_hand():
+            sizes[name] = PUBLIC_SETS[name].download_bytes
         else:
-            wanted.append(PUBLIC_SETS[name])
-    if wanted:
-        sizes = ", ".join(f"{entry.name} {format_size(entry.download_bytes)}" for entry in wanted)
-        total = format_size(sum(entry.download_bytes for entry in wanted))
-        say(f"To download into {home}: about {total} ({sizes})")
-
-    failures = []
-    for entry in wanted:
+            _say(progress, f"{name}: already here")
+    if each := ", ".join(f"{name} {format_size(size)}" for name, size in sizes.items()):
+        _say(progress, f"To download into {data_home()}: about {format_size(sum(sizes.values()))} ({each})")
+    for name in sizes:
         try:
-            _fetch_set(entry, home / entry.name, say, progress)
-            say(f"{entry.name}: ready")
+            _Fetcher(name, progress).fetch()
+            _say(progress, f"{name}: ready")
         except (OSError, ValueError) as error:
-            failures.append(f"{entry.name} ({error})")
-            say(f"{entry.name}: failed")
+            failures.append(f"{name} ({' '.join(str(error).split())})")
+            _say(progress, f"{name}: failed")
     if failures:
         raise MissingDatasetError(f"could not fetch {'; '.join(failures)}")
 
 
-def _is_at_hand(entry: PublicSet, folder: Path, say: Say) -> bool:
-    """Tell whether the set is whole without a download. A placed archive is unpacked, to load faster."""
-    with suppress(OSError, ValueError):
-        if (archive := archive_to_unpack(entry, folder)) and os.access(folder, os.W_OK):
-            with _staged(entry, folder, say) as staging:
-                archive.unpack(folder / archive.file, staging)
-            return True
-        return load_dataset(entry.name).kind == "whole"
-    return False
+def _say(progress: bool, message: str) -> None:
+    if progress:
+        print(message, file=sys.stderr, flush=True)
 
 
-def _fetch_set(entry: PublicSet, folder: Path, say: Say, progress: bool) -> None:
-    if entry.archive and entry.archive.holds_rar:
-        find_rar_reader()  # find out before the download, not after it
-    with _staged(entry, folder, say) as staging:
-        for download in entry.downloads:
-            present = folder / download.file
-            is_good = present.is_file() and sha256_of(present) == download.sha256
-            if not is_good:
-                _try_mirrors(download, staging, say, progress)
-            if entry.archive and download.file == entry.archive.file:
-                if not is_good:  # keep it even if unpacking fails, for it took long to come
-                    _put_in_place(staging / download.file, folder, say)
-                say(f"{entry.name}: unpacking")
-                entry.archive.unpack(present, staging)
-            elif is_good:
-                shutil.copyfile(present, staging / download.file)
+class _Fetcher:
+    def __init__(self, name: str, progress: bool) -> None:
+        self.entry, self.folder, self.progress = PUBLIC_SETS[name], data_home() / name, progress
 
+    def is_at_hand(self) -> bool:
+        """Tell whether the set is whole without a download. A placed archive is unpacked, to load faster."""
+        with suppress(OSError, ValueError):
+            if _load.is_packed(self.entry, self.folder):
+                with self._staging() as staging:
+                    _load.unpack(self.entry, self.folder, staging)
+        return _load.status_of(self.entry.name).state == "whole"
 
-@contextmanager
-def _staged(entry: PublicSet, folder: Path, say: Say) -> Iterator[Path]:
-    """Lend an empty folder. If it then holds the whole set, move the files into `folder`."""
-    lock = FileLock(folder.with_name(f".{entry.name}.lock"))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        locked = lock.acquire()
-    except OSError as error:
-        raise OSError(
-            f"cannot write to {folder}: {error.strerror}; set KMLIB_DATA to another folder"
-        ) from error
-    with locked:
-        for leftover in folder.glob(f"{_STAGING_PREFIX}*"):  # from a fetch that was killed
-            shutil.rmtree(leftover)
-        with tempfile.TemporaryDirectory(prefix=_STAGING_PREFIX, dir=folder) as scratch:
-            staging = Path(scratch)
-            yield staging
-            read_unpacked(entry, staging)
-            fetched = first_source(entry.sources, staging)
-            for file in sorted(staging.iterdir()):
-                _put_in_place(file, folder, say)
-        # Damaged files that the loader prefers would hide the good ones.
-        while (preferred := first_source(entry.sources, folder)) and preferred is not fetched:
-            _set_aside(folder / preferred.files[0], say)
+    def fetch(self) -> None:
+        if self.entry.archive == BOTNET_ZIP:
+            find_rar_reader()  # find out before the download, not after it
+        for download in self.entry.downloads:
+            with self._staging() as staging:
+                present = self.folder / download.file
+                if not (present.is_file() and sha256_of(present) == download.sha256):
+                    self._try_mirrors(download, staging)
+        if self.entry.archive == BOTNET_ZIP:  # which took long to come, and stays even if this fails
+            _say(self.progress, "botnet: unpacking")
+            with self._staging() as staging:
+                _load.unpack(self.entry, self.folder, staging)
+        for source in self.entry.sources:  # Damaged files that the loader prefers would hide the good ones.
+            if self.entry.downloads[0].file in (*source.files, self.entry.archive):
+                break
+            self._set_aside(self.folder / source.files[0])
+        _load.load_dataset(self.entry.name)
 
-
-def _put_in_place(file: Path, folder: Path, say: Say) -> None:
-    target = folder / file.name
-    if target.is_file() and sha256_of(target) != sha256_of(file):
-        _set_aside(target, say)
-    file.replace(target)
-
-
-def _set_aside(file: Path, say: Say) -> None:
-    """Rename, and do not delete, a file that someone may have placed by hand."""
-    kept = file
-    while kept.exists():
-        kept = kept.with_name(f"{kept.name}.old")
-    file.replace(kept)
-    say(f"kept the earlier {file.name} as {kept.name}")
-
-
-def _try_mirrors(download: Download, staging: Path, say: Say, progress: bool) -> None:
-    faults = []
-    for url in download.urls:
-        say(f"{download.file}: from {url}")
+    @contextmanager
+    def _staging(self) -> Iterator[Path]:
+        """Lend an empty folder, whose files move into place unless the block raises."""
         try:
-            with tempfile.TemporaryDirectory(dir=staging) as scratch:
-                _download(url, file := Path(scratch, "download"), progress)
-                if url.endswith(".zip") and not download.file.endswith(".zip"):
-                    file = extract(download.file, file, Path(scratch))
-                if sha256_of(file) != download.sha256:
-                    raise ValueError("not the expected file (checksum mismatch)")
-                file.replace(staging / download.file)
-                return
-        except (OSError, ValueError) as error:
-            faults.append(f"{url}: {error}")
-    raise OSError(f"{', '.join(faults)}; you can put {download.file} into {staging.parent} by hand")
+            self.folder.mkdir(parents=True, exist_ok=True)
+            locked = FileLock(self.folder.with_name(f".{self.entry.name}.lock")).acquire()
+        except OSError as error:
+            advice = "set KMLIB_DATA to another folder"
+            raise OSError(f"cannot write to {self.folder}: {error.strerror}; {advice}") from error
+        with locked:
+            for leftover in self.folder.glob(f"{_STAGING_PREFIX}*"):  # from a fetch that was killed
+                shutil.rmtree(leftover)
+            with tempfile.TemporaryDirectory(prefix=_STAGING_PREFIX, dir=self.folder) as staging:
+                yield Path(staging)
+                for file in sorted(Path(staging).iterdir()):
+                    if (target := self.folder / file.name).is_file() and sha256_of(target) != sha256_of(file):
+                        self._set_aside(target)
+                    file.replace(target)
+
+    def _set_aside(self, file: Path) -> None:
+        """Rename, and do not delete, a file that someone may have placed by hand."""
+        kept = file
+        while kept.exists():
+            kept = kept.with_name(f"{kept.name}.old")
+        if kept != file:
+            _say(self.progress, f"kept the earlier {file.name} as {file.replace(kept).name}")
+
+    def _try_mirrors(self, download: Download, staging: Path) -> Path:
+        faults = []
+        for url in download.urls:
+            _say(self.progress, f"{download.file}: from {url}")
+            try:
+                with tempfile.TemporaryDirectory(dir=staging) as scratch:
+                    _download(url, file := Path(scratch, "download"), self.progress)
+                    if url.endswith(".zip") and not download.file.endswith(".zip"):
+                        file = extract(download.file, file, Path(scratch))
+                    if sha256_of(file) != download.sha256:
+                        raise ValueError("not the expected file (checksum mismatch)")
+                    return file.replace(staging / download.file)
+            except (OSError, ValueError) as error:
+                faults.append(f"{url}: {error}")
+        raise OSError(f"{', '.join(faults)}; you can put {download.file} into {self.folder} by hand")
 
 
 def _download(url: str, file: Path, progress: bool) -> None:
@@ -171,9 +135,8 @@ def _download(url: str, file: Path, progress: bool) -> None:
             pooch.HTTPDownloader(progressbar=progress, chunk_size=1 << 16, timeout=_TIMEOUT)(*arguments)
         except requests.HTTPError as error:
             code = getattr(error.response, "status_code", 500)
-            raise (ValueError if code >= 500 or code in (408, 429) else OSError)(
-                f"HTTP status {code}"
-            ) from None
+            kind = ValueError if code >= 500 or code in (408, 429) else OSError
+            raise kind(f"HTTP status {code}") from None
         except requests.RequestException as error:
             raise ValueError(f"the connection failed ({type(error).__name__})") from None
 

@@ -12,8 +12,9 @@ from typing import Literal
 import numpy as np
 from platformdirs import user_cache_dir
 
+from ._archives import BOTNET_ZIP, extract, unpack_botnet
 from ._builtin import BUILT_IN
-from ._catalogue import PUBLIC_SETS, SAMPLE, Archive, PublicSet, Source
+from ._catalogue import PUBLIC_SETS, SAMPLE, PublicSet, Source
 from ._dataset import Dataset, make_dataset
 
 # What the readers' libraries raise on a truncated or foreign file.
@@ -45,15 +46,13 @@ def load_dataset(name: str) -> Dataset:
     A public set comes whole if its files are in `data_home() / name`, and otherwise from a `sample.npz`
     there. With neither this raises MissingDatasetError; files that fail a check raise ValueError.
     """
-    check_name(name)
-    if name in BUILT_IN:
+    if check_name(name) in BUILT_IN:
         return BUILT_IN[name]()
     entry, folder = PUBLIC_SETS[name], data_home() / name
     try:
-        if archive := archive_to_unpack(entry, folder):
+        if is_packed(entry, folder):
             with tempfile.TemporaryDirectory() as scratch:  # the data folder may be read-only
-                archive.unpack(folder / archive.file, Path(scratch))
-                return read_unpacked(entry, Path(scratch))
+                return unpack(entry, folder, Path(scratch))
         if source := first_source((*entry.sources, SAMPLE), folder):
             return _read_checked(entry, source, folder)
     except ValueError as error:
@@ -61,45 +60,43 @@ def load_dataset(name: str) -> Dataset:
             f"{folder} does not hold the {entry.title} set: {error}; run `kmlib data fetch {name}`"
         ) from error
     raise MissingDatasetError(
-        f"{entry.title} is not in {folder}: {_how_to_get(entry, folder)}, "
+        f"{entry.title} is not in {folder}: {_how_to_get(entry)}, "
         "or set KMLIB_DATA to the folder that holds your data sets"
     )
 
 
 def status() -> list[DatasetStatus]:
     """Read and check every set, and report which are whole, a sample, missing or damaged."""
-    return [_status_of(name) for name in (*PUBLIC_SETS, *BUILT_IN)]
+    return [status_of(name) for name in (*PUBLIC_SETS, *BUILT_IN)]
 
 
-def _status_of(name: str) -> DatasetStatus:
-    folder = data_home() / name
+def status_of(name: str) -> DatasetStatus:
     try:
         dataset = load_dataset(name)
     except MissingDatasetError:
-        return DatasetStatus(name, "missing", None, _how_to_get(PUBLIC_SETS[name], folder))
+        return DatasetStatus(name, "missing", None, _how_to_get(PUBLIC_SETS[name]))
     except (ValueError, OSError) as error:
         return DatasetStatus(name, "damaged", None, str(error))
-    n_rows = len(dataset.X)
+    detail = "built in" if name in BUILT_IN else f"in {data_home() / name}"
     if dataset.kind == "sample":
-        detail = f"for all {PUBLIC_SETS[name].shape[0]:,} rows, {_how_to_get(PUBLIC_SETS[name], folder)}"
-        return DatasetStatus(name, "sample", n_rows, detail)
-    detail = "built in" if name in BUILT_IN else f"in {folder}"
-    return DatasetStatus(name, "synthetic" if dataset.kind == "synthetic" else "whole", n_rows, detail)
+        detail = f"for all {PUBLIC_SETS[name].shape[0]:,} rows, {_how_to_get(PUBLIC_SETS[name])}"
+    return DatasetStatus(name, "whole" if dataset.kind == "own" else dataset.kind, len(dataset.X), detail)
 
 
-def check_name(name: str) -> None:
+def check_name(name: str) -> str:
     if name not in PUBLIC_SETS and name not in BUILT_IN:
         raise ValueError(f"unknown data set {name!r}; choose from {', '.join([*PUBLIC_SETS, *BUILT_IN])}")
+    return name
 
 
 def format_size(n_bytes: int) -> str:
     return f"{n_bytes / 1e9:.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.0f} MB"
 
 
-def _how_to_get(entry: PublicSet, folder: Path) -> str:
+def _how_to_get(entry: PublicSet) -> str:
     advice = f"run `kmlib data fetch {entry.name}` (about {format_size(entry.download_bytes)})"
     for source in entry.sources:
-        absent = [file for file in source.files if not (folder / file).is_file()]
+        absent = [file for file in source.files if not (data_home() / entry.name / file).is_file()]
         if len(absent) < len(source.files):
             return f"add {', '.join(absent)}, or {advice}"
     return advice
@@ -110,17 +107,18 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def archive_to_unpack(entry: PublicSet, folder: Path) -> Archive | None:
-    """The set's archive, if `folder` holds that but not its unpacked files."""
-    placed = entry.archive and (folder / entry.archive.file).is_file()
-    return entry.archive if placed and not first_source(entry.sources, folder) else None
+def is_packed(entry: PublicSet, folder: Path) -> bool:
+    """Whether `folder` holds the set's archive, but not its unpacked files."""
+    return (folder / entry.archive).is_file() and not first_source(entry.sources, folder)
 
 
-def read_unpacked(entry: PublicSet, folder: Path) -> Dataset:
-    source = first_source(entry.sources, folder)
-    if source is None:
-        raise ValueError(f"the archive does not hold all of {', '.join(entry.sources[-1].files)}")
-    return _read_checked(entry, source, folder)
+def unpack(entry: PublicSet, folder: Path, target: Path) -> Dataset:
+    """Write the files of the archive in `folder` to `target`, and check them."""
+    if entry.archive == BOTNET_ZIP:
+        unpack_botnet(folder / entry.archive, target)
+    else:
+        extract(entry.sources[-1].files[0], folder / entry.archive, target)
+    return _read_checked(entry, entry.sources[-1], target)
 
 
 def first_source(sources: tuple[Source, ...], folder: Path) -> Source | None:

@@ -34,16 +34,10 @@ def read_celltype(path: Path) -> Labelled:
     return _scaled(content["full_data"], content["true_label"])
 
 
-def read_covtype_kaggle(path: Path) -> Labelled:
-    return _covtype(pd.read_csv(path, index_col="Id"))
-
-
-def read_covtype_uci(path: Path) -> Labelled:
-    return _covtype(pd.read_csv(path, header=None, nrows=_COVTYPE_ROWS))
-
-
-def _covtype(frame: pd.DataFrame) -> Labelled:
-    values = frame.to_numpy(np.float64)
+def read_covtype(path: Path) -> Labelled:
+    """Kaggle's file has a header and numbers its rows. UCI's has neither, and goes on after those rows."""
+    layout = {"index_col": "Id"} if path.suffix == ".csv" else {"header": None, "nrows": _COVTYPE_ROWS}
+    values = pd.read_csv(path, **layout).to_numpy(np.float64)
     return _scaled(np.delete(values[:, :-1], _COVTYPE_CONSTANT_COLUMNS, axis=1), values[:, -1])
 
 

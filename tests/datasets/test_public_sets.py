@@ -37,7 +37,7 @@ needs_data = pytest.mark.skipif(not os.environ.get("KMLIB_DATA"), reason="KMLIB_
 needs_bsdtar = pytest.mark.skipif(not shutil.which("bsdtar"), reason="bsdtar is not installed")
 NAMES = ["celltype", "covtype", "mnist", "postures", pytest.param("botnet", marks=needs_bsdtar)]
 IMAGES, LABELS = PUBLIC_SETS["mnist"].sources[0].files
-BOTNET_ZIP = PUBLIC_SETS["botnet"].archive.file
+BOTNET_ZIP = PUBLIC_SETS["botnet"].archive
 ATTACKS = {
     "gafgyt": ["combo", "junk", "scan", "tcp", "udp"],
     "mirai": ["ack", "scan", "syn", "udp", "udpplain"],
@@ -104,7 +104,7 @@ def small_upstream():
     four_markers = [1, 0, *[500] * 12, *"?" * 24]
     rows = [[y[n], 3, *X[n, : 15 + 3 * (n % 2)], *"?" * (21 - 3 * (n % 2))] for n in range(10)]
     files["Postures.csv"] = csv([header, [0] * 38, four_markers, *rows])
-    files[PUBLIC_SETS["postures"].archive.file] = zipped({"Postures.csv": files["Postures.csv"]})
+    files[PUBLIC_SETS["postures"].archive] = zipped({"Postures.csv": files["Postures.csv"]})
     expected["postures"] = scaled(X[:, :15]), y
 
     X, y = random.integers(0, 999, (22, 115)), np.arange(22) // 2
@@ -333,7 +333,7 @@ def test_damaged_botnet_file_is_unpacked_again_without_a_download(server, home):
         ("covtype", {"covertype.zip": FILES["covertype.zip"]}),
         ("mnist", {file[:-3]: gzip.decompress(FILES[file]) for file in (IMAGES, LABELS)}),
         ("mnist", {file: gzip.compress(gzip.decompress(FILES[file]), 1) for file in (IMAGES, LABELS)}),
-        ("postures", {file: FILES[file] for file in [PUBLIC_SETS["postures"].archive.file]}),
+        ("postures", {file: FILES[file] for file in [PUBLIC_SETS["postures"].archive]}),
         pytest.param("botnet", {BOTNET_ZIP: FILES[BOTNET_ZIP]}, marks=needs_bsdtar),
     ],
 )
@@ -343,7 +343,7 @@ def test_files_placed_by_hand(server, home, name, files):
     assert listing(home / name) == sorted(files)  # loading writes nothing there
     fetch([name])
     assert server.requests == []
-    (home / name / getattr(PUBLIC_SETS[name].archive, "file", "none")).unlink(missing_ok=True)
+    (home / name / (PUBLIC_SETS[name].archive or "none")).unlink(missing_ok=True)
     assert_whole(name)
 
 
