@@ -6,16 +6,29 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from uuid import uuid4
 
 # The group is the target's `short_name`. Earlier releases left it out.
 PARTIAL_NAME = re.compile(r"\.(?:(.+)\.)?[0-9a-f]{32}\.part", re.DOTALL)
 _ACCESS_LIST = "system.posix_acl_access"
 _PAUSES_ON_WINDOWS = [0.005 * 2**attempt for attempt in range(10)]  # five seconds in all
+
+
+def in_background(function: Callable, *arguments: Any) -> Callable[[], Any]:
+    """Start reading or hashing on another core. The returned function waits for the result."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(function, *arguments).result
+    except RuntimeError:  # Python is shutting down, as for a save from `atexit`
+        return partial(function, *arguments)
+    finally:
+        pool.shutdown(wait=False)
 
 
 def short_name(path: Path) -> str:
@@ -36,22 +49,22 @@ def replacing(path: Path, private: bool) -> Iterator[BinaryIO]:
     A `private` file is open to those who could open the one that it replaces, or else to its owner alone.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{short_name(path)}.{uuid4().hex}.part")
+    draft = path.with_name(f".{short_name(path)}.{uuid4().hex}.part")
     try:
-        with create_private(partial, like=path) if private else open(partial, "xb") as file:
+        with create_private(draft, like=path) if private else open(draft, "xb") as file:
             yield file
             file.flush()
             _sync(file.fileno())
         if private:
-            _date_after(partial, path)
-        _rename(partial, path)
+            _date_after(draft, path)
+        _rename(draft, path)
         _sync_folder(path.parent)
     except OSError as error:
         # A failed write names no file, and a failed open names the temporary one.
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         with suppress(OSError):
-            partial.unlink()
+            draft.unlink()
 
 
 def create_private(path: Path, like: Path) -> BinaryIO:

@@ -4,12 +4,15 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from ._files import in_background
 from ._restore import checking, kind_named_in
 from ._storage import _file, _lock
 from ._storage._database import is_store
-from ._storage._save import file_sha256, save
+from ._storage._save import file_sha256, save, save_at_last
 from ._storage._visits import Visit, look_at, record_visit
 from ._store import Store
 
@@ -18,7 +21,9 @@ def _opened(path: str | os.PathLike) -> tuple[Any, _file.Digests]:
     if is_store(path):
         raise ValueError(f"{path} is a store, not a saved model. Open it with kmlib.Store.")
     seen = look_at(path)  # before reading, so that a change in between makes a copy of the model stale
-    header, arrays, version, digests = _file.read(path)
+    content = in_background(_file.read, path)
+    import_module("kmlib.cluster")  # in a new process, this takes longer
+    header, arrays, version, digests = content()
     with checking(invalid := f"{path} is not a valid kmlib model"):
         model = kind_named_in(header)._from_snapshot(header, arrays)
     if version not in (3, 2 if model._format_name.startswith("sklearn.") else 1):
@@ -62,12 +67,12 @@ def editing(path: str | os.PathLike) -> Iterator[Editing]:
         with Store(path) as store, store._turn():
             yield Editing(store.model, store, file_sha256(store.model), partial(file_sha256, store.model))
     else:
-        with _editing_a_file(path) as opened:
-            yield opened
+        with _editing_a_file(path) as (model, sha256, target):
+            yield Editing(model, model, sha256, partial(save_at_last, model, target))
 
 
 @contextmanager
-def _editing_a_file(path: str | os.PathLike) -> Iterator[Editing]:
+def _editing_a_file(path: str | os.PathLike) -> Iterator[tuple[Any, str, Path]]:
     target = _lock.resolved(path)
     os.stat(path)  # a mistyped name should leave no lock file
     with _lock.locked(target) as hold:
@@ -76,7 +81,7 @@ def _editing_a_file(path: str | os.PathLike) -> Iterator[Editing]:
         model, digests = _opened(path)
         hold.guest = model
         try:
-            yield Editing(model, model, digests.sha256, lambda: save(model, target).sha256)
+            yield model, digests.sha256, target
         finally:
             hold.guest = None
 
@@ -88,6 +93,6 @@ def edit(path: str | os.PathLike) -> Iterator[Any]:
     Other edits and saves of the file wait for their turn, in this process or any other. `load` never
     waits. A process that is killed frees the lock, and leaves the file whole.
     """
-    with _editing_a_file(path) as opened:
-        yield opened.model
-        opened.save()
+    with _editing_a_file(path) as (model, _, target):
+        yield model
+        save(model, target)

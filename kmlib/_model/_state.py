@@ -9,7 +9,6 @@ from functools import partial, wraps
 from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
 from .._engine._run import NO_ROWS
 from ._naming import IdSource
@@ -53,6 +52,9 @@ class Fit:
     def update(self, gone: np.ndarray, added: np.ndarray) -> Outcome:
         """Drop the rows `gone`, which are retired but readable, and take in the appended rows `added`."""
         return "refit"
+
+    def shelve(self) -> None:
+        """Free the memory of rows that can be made again, since no request is expected soon."""
 
 
 class Keeper:
@@ -153,6 +155,8 @@ class Stateful:
     def _current(self) -> State:
         state = self.__dict__.get("_state")
         if state is None:
+            from sklearn.exceptions import NotFittedError  # `load` imports scikit-learn while it reads
+
             raise NotFittedError(f"This {type(self).__name__} {self._unfitted}.")
         if self._keeper is not None and not state.lock._is_owned():
             self._keeper.refresh()

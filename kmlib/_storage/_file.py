@@ -6,15 +6,13 @@ import math
 import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from .._files import replacing
+from .._files import in_background, replacing
 
 Arrays = dict[str, np.ndarray]
 VERSION = 3  # the newest that this kmlib reads
@@ -58,17 +56,6 @@ def _digests(body: Iterable[Any]) -> Digests:
     return Digests(checksum, running.hexdigest())
 
 
-def _start_hashing(body: list) -> Callable[[], Digests]:
-    """Hash on another core, while the caller writes or parses. The returned function waits for the result."""
-    pool = ThreadPoolExecutor(1)
-    try:
-        return pool.submit(_digests, body).result
-    except RuntimeError:  # Python is shutting down, as for a save from `atexit`
-        return partial(_digests, body)
-    finally:
-        pool.shutdown(wait=False)
-
-
 def _pieces(header: dict[str, Any], arrays: Arrays, version: int) -> Iterator[Any]:
     strings = {name: array.tolist() for name, array in arrays.items() if array.dtype.kind in "OUT"}
     numbers = {
@@ -88,7 +75,7 @@ def _pieces(header: dict[str, Any], arrays: Arrays, version: int) -> Iterator[An
 def write(target: Path, header: dict[str, Any], arrays: Arrays, version: int) -> Digests:
     """Replace the file in one step. A new file is private to its owner, since it holds the rows."""
     body = list(_pieces(header, arrays, version))
-    digests = _start_hashing(body)
+    digests = in_background(_digests, body)
     with replacing(target, private=True) as file:
         file.writelines(body)
         file.write((found := digests()).checksum)
@@ -106,39 +93,44 @@ def to_bytes(header: dict[str, Any], arrays: Arrays) -> bytes:
 
 
 def read(path: str | os.PathLike) -> Content:
-    """The file's content, once its checksum and layout are found sound. The arrays share one buffer."""
     with open(path, "rb") as file:
-        _version_and_length(file.read(_PREFIX.size), path)  # before a large file of another kind is read
-        file.seek(0)
-        return from_bytes(np.fromfile(file, np.uint8), path)
+        return parse(file, path)
 
 
-def _version_and_length(prefix: bytes, path: str | os.PathLike) -> tuple[int, int]:
+def parse(file: BinaryIO, path: str | os.PathLike) -> Content:
+    """The file's content, once its checksum and layout are found sound.
+
+    Each array gets memory of its own, so that a model can keep one without the ids or results beside it.
+    """
+    prefix = file.read(_PREFIX.size)
     if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
         raise ValueError(f"{path} is not a saved kmlib model.")
     if len(prefix) < _PREFIX.size:
         raise ValueError(f"{path} is truncated.")
     _, version, length = _PREFIX.unpack(prefix)
     check_version(version, str(path))
-    return version, length
+    body, end, parts = [prefix], file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES, None
+    file.seek(_PREFIX.size)
 
+    def take(n_bytes: int) -> Any:
+        """Fewer bytes if the file ends sooner, so that no header can ask for more memory than that."""
+        piece: Any = np.empty(max(0, min(n_bytes, end - file.tell())), np.uint8)
+        body.append(piece[: file.readinto(piece)])  # type: ignore[attr-defined]
+        return body[-1]
 
-def from_bytes(content: np.ndarray, path: str | os.PathLike) -> Content:
-    version, length = _version_and_length(content[: _PREFIX.size].tobytes(), path)
-    body = content[:-_CHECKSUM_BYTES]
-    hashing, parts = _start_hashing([body.data]), None
     # These errors can quote the file, and with it somebody's id.
     with suppress(ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
-        parts = _unpack(body, _PREFIX.size + length)
-    if (digests := hashing()).checksum != content[-_CHECKSUM_BYTES:].tobytes():
+        parts = _unpack(json.loads(str(take(length).data, "ascii")), take, file)
+    n_unexplained = len(take(end))
+    if (digests := _digests(body)).checksum != file.read():
         raise ValueError(f"{path} is truncated or damaged: its checksum does not match.")
-    if parts is None:
+    if parts is None or n_unexplained:
         raise ValueError(f"{path} is not a valid kmlib model: its header or layout is malformed.")
     return Content(*parts, version, digests)
 
 
-def _unpack(body: np.ndarray, offset: int) -> tuple[dict[str, Any], Arrays]:
-    header, arrays = json.loads(str(body[_PREFIX.size : offset].data, "ascii")), {}
+def _unpack(header: dict[str, Any], take: Callable[[int], Any], file: BinaryIO) -> tuple[dict, Arrays]:
+    arrays = {}
     for name, strings in header.pop("strings").items():
         if type(strings) is not list or not set(map(type, strings)) <= {str}:
             raise TypeError("not a list of strings")
@@ -147,12 +139,9 @@ def _unpack(body: np.ndarray, offset: int) -> tuple[dict[str, Any], Arrays]:
         sizes_fit = len(shape) <= 8 and all(type(size) is int and 0 <= size < 2**31 for size in shape)
         if type(name) is not str or name in arrays or dtype not in _DTYPES or not sizes_fit:
             raise ValueError("not the description of an array")
-        offset += -offset % _ALIGNMENT
-        array = np.frombuffer(body, dtype, math.prod(shape), offset).reshape(shape)
+        take(-file.tell() % _ALIGNMENT)
+        array = take(math.prod(shape) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
         if dtype == "|b1" and (array.view(np.uint8) > 1).any():
             raise ValueError("not a truth value")
         arrays[name] = array.astype(array.dtype.newbyteorder("="), copy=False)
-        offset += array.nbytes
-    if offset != len(body):
-        raise ValueError("the arrays do not fill the file")
     return header, arrays

@@ -1,5 +1,6 @@
 """A store's settings and rows, laid out on its tapes. A row keeps its place until the holes are reclaimed."""
 
+import io
 import json
 import secrets
 from array import array
@@ -95,7 +96,7 @@ class Ledger:
             settings = self._database.read(_SETTINGS, 0, head.settings_size)
             records = self._read_new_places(head, self._read_alive(head))
             self._stamp = self._database.stamp()
-        header, arrays, _, _ = _file.from_bytes(settings, self._database.path)
+        header, arrays, _, _ = _file.parse(io.BytesIO(settings.data), self._database.path)
         return header, arrays, records
 
     def is_current(self) -> bool:

@@ -27,6 +27,12 @@ def save(model: Any, path: str | os.PathLike, force: bool = False) -> _file.Dige
                 record_visit(model, path, after)
 
 
+def save_at_last(model: Any, path: str | os.PathLike) -> str:
+    """Save a model in the room of what it kept for requests, since it will get none. Gives the SHA-256."""
+    model._current().fit.shelve()
+    return save(model, path).sha256
+
+
 def file_sha256(model: Any) -> str:
     """What `sha256sum` would print for the file that `save` would write."""
     return _file.digests_of(*model._snapshot()).sha256

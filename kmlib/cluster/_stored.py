@@ -133,7 +133,7 @@ class StoredClustering(Stored):
 
 
 def _copies(prefix: str, arrays: Arrays) -> Arrays:
-    """A view would keep the whole file in memory, rows and all."""
+    """joblib may have mapped a pickle's arrays from its file."""
     return {name: np.array(array) for name, array in unprefixed(prefix, arrays).items()}
 
 

@@ -151,6 +151,9 @@ class StableChain(Chain):
 
         return make
 
+    def shelve(self) -> None:
+        self.last._current().shelve(self.last_rows(self.raw.members()))
+
     def is_sound(self) -> bool:
         """Whether it is known without a look that the output has neither a gap nor an infinity."""
         scaled_last = self._scaler is not None and not any(

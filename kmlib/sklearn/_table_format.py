@@ -94,7 +94,7 @@ def _check_columns(form: str, names: Any, n_columns: int) -> None:
 
 
 def decode_table(entry: dict[str, Any], arrays: Arrays) -> Table:
-    """The table of an untrusted file."""
+    """The table of an untrusted file, which takes over its numbers."""
     values, form, names = arrays["X"], entry["form"], entry["names"]
     if values.dtype.kind != "f" or values.ndim != 2 or not values.size:
         raise ValueError("its rows are not a table")
@@ -107,7 +107,6 @@ def decode_table(entry: dict[str, Any], arrays: Arrays) -> Table:
     extras = {name: as_weights(array, n_rows) for name, array in unprefixed("rows.", arrays).items()}
     if not all(map(is_weight, extras)):
         raise ValueError("it holds an unknown array")
-    values = values.copy()  # the file's memory holds every id
     return Table(form, names, values, others, {}, as_ids(arrays["ids"], n_rows), extras)
 
 

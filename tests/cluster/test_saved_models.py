@@ -12,6 +12,7 @@ from old_format import in_the_old_format
 from sklearn.base import clone
 
 from kmlib import GaussianMixture, KMeans, load
+from kmlib._storage import _file
 
 VERSION_1 = Path(__file__).with_name("format_v1")
 SECRET = "the-longest-id-belongs-to-the-one-who-leaves"
@@ -197,3 +198,10 @@ def test_a_foreign_file_is_refused_and_runs_no_code(kind, tmp_path):
     with pytest.raises(ValueError, match="foreign.kmlib"):
         load(path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_no_array_of_a_file_shares_memory_with_another(tmp_path):
+    """A pipeline keeps X, and erases rows there. Ids or centres behind it would outlive the erasure."""
+    KMeans(2, random_state=0).fit(np.eye(9), ids=np.arange(9)).save(tmp_path / "model")
+    for array in _file.read(tmp_path / "model").arrays.values():
+        assert array.base.base is None and array.base.nbytes == array.nbytes

@@ -120,6 +120,7 @@ def _run(name: str, arguments: argparse.Namespace) -> None:
     if arguments.own_process:  # which is short: collecting would only walk the imports, again and again
         gc.disable()
         atexit.register(gc.freeze)
+        sys.setswitchinterval(2e-4)  # or the thread that reads would wait for the imports after each call
     from ... import settings
 
     # A command makes one fit at most, so a record of its iterations would never be replayed.

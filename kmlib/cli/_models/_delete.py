@@ -20,7 +20,7 @@ from ._people import People, options_of
 def run(arguments: argparse.Namespace) -> None:
     stage(f"Opening {arguments.model}")
     with editing(arguments.model) as opened:
-        from ._recipe import fit_options  # scikit-learn can be imported while the file is read
+        from ._recipe import fit_options  # only now, so that the file was read beside the imports
 
         model, receipt_file = opened.model, _new_receipt(arguments)
         found, n_unknown = _find(People.of(model, arguments), arguments)

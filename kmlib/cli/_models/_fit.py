@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..._files import in_background
 from ..._storage._database import is_store
 from ..._storage._lock import locked
-from ..._storage._save import file_sha256, save
-from ...datasets._table import Records, read_records
+from ..._storage._save import file_sha256, save_at_last
+from ...datasets._table import Records, in_order_of_ids, read_records
 from .._messages import counted, printable, saved, stage, tell
 from ._outputs import output_path
 from ._people import People, options_of, without_the_erased
@@ -29,28 +29,29 @@ def run(arguments: argparse.Namespace) -> None:
     missing = arguments.missing or "refuse"
     version, at_start = _version(target), _people_in(target, arguments)
     # The table is read under the lock, so a request that comes later is applied to the new model.
-    with locked(target), ThreadPoolExecutor(1) as reader:
+    with locked(target):
         stage(f"Reading {arguments.table}")
-        reading = reader.submit(_read, arguments, missing)
+        reading = in_background(_read, arguments, missing)
         from ._recipe import build, fit_rows  # the estimators take as long to import as the table to parse
 
         replaced = at_start if _version(target) == version else _people_in(target, arguments)
-        rows, _, notes = reading.result()
+        rows, _, notes = reading()
         if replaced:
             _refuse_to_bring_back(rows.index.to_series(), replaced, at_start, arguments)
         tell(*notes, f"Columns used: {', '.join(rows.columns)}")
         fit_rows(model := build(arguments.k, arguments.seed, arguments.scale, missing), rows)
         del rows, _, reading  # the model has its own copy, and saving needs the room
+        pa.default_memory_pool().release_unused()
         stage(f"Writing {arguments.out}")
-        digest = _make_store(model, target) if arguments.store else save(model, target).sha256
+        digest = _make_store(model, target) if arguments.store else save_at_last(model, target)
     tell(*_clusters(model), *saved(len(model.labels_), arguments.out, digest))
 
 
 def _read(arguments: argparse.Namespace, missing: str) -> Records:
     chosen = arguments.id, arguments.columns, arguments.exclude or (), missing, options_of(arguments)
-    records = without_the_erased(read_records(Path(arguments.table), *chosen, in_order=True), arguments)
+    records = without_the_erased(read_records(Path(arguments.table), *chosen), arguments)
     pa.default_memory_pool().release_unused()  # Arrow would keep the room of the table that it has read
-    return records
+    return records._replace(rows=in_order_of_ids(records.rows))
 
 
 def _make_store(model: Any, target: Path) -> str:

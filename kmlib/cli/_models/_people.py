@@ -66,7 +66,7 @@ class People:
 
     def spelled(self, ids: pd.Series) -> pd.Series:
         """Tidy ids as they are held. `fit` unwraps a twice-wrapped id only once, so it is tidied again."""
-        return ids.mask(among(ids, self._written), tidy_ids(ids))
+        return ids if (again := tidy_ids(ids)).equals(ids) else ids.mask(among(ids, self._written), again)
 
     def holds(self, ids: pd.Series) -> np.ndarray:
         return among(self.spelled(ids), self.ids)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._load import Editing, editing
-from ...datasets._table import order_of_ids
+from ...datasets._table import in_order_of_ids
 from ...datasets._table._grid import NoRows
 from ...datasets._table._ids import among
 from .._messages import counted, saved, stage, tell
@@ -47,7 +47,7 @@ def _apply(opened: Editing, new: pd.DataFrame, gone: np.ndarray) -> None:
         old = old[~among(as_ids(old.index), as_ids(np.concatenate([new.index, gone])))]
         new = pd.concat([old, new])
         del old
-        new = new.take(order_of_ids(new.index, new.to_numpy().T))
+        new = in_order_of_ids(new)
         if opened.writer is model:  # after loading, a request would cost a fit too
             model._as_in_scikit_learn()  # which lets go of the old rows, and so spares their room
             gc.collect()

@@ -38,6 +38,8 @@ _WRAPPED = (
     r"^(0|-?[1-9][0-9]*)[.,]0000+$",  # one that has been a database's decimal
     r"^(0)\.?E-[0-9]+$",  # the same for zero
 )
+_UNTIDY = "[^ -~]|^[=']|[.,]0+$|^0[.]?E-"  # found in all of those, and in few other ids
+_ROUNDED = "the id {} has been rounded, as spreadsheets do; store ids as text"
 _ERROR = rf"#(?:N/A|(?:REF|VALUE|NULL|NUM|DIV/0|SPILL|CALC|ERROR)!|NAME\?|#+)|{UNSAVED}"
 # Pasted colours and markup, punctuation, and the accents that NFKD splits off
 _MARKS = r"\x1b\[[0-9;]*m|</?[a-z]+>|&nbsp;|mailto:|[ ,.'\"+(){}<>*`#" + "\u0300-\u036f-]"
@@ -48,7 +50,7 @@ _CODED = "[0-9@]"  # found in most ids, and in few names of columns
 def tidy_ids(cells: pd.Series) -> pd.Series:
     """Spell ids as a stored model holds them. Each cell is read alone, so no row changes another's id."""
     cells = as_text(cells)
-    if not (odd := contains(cells, "[^ -~]|^[=']|[.,]0+$|^0[.]?E-")).any():
+    if not (odd := contains(cells, _UNTIDY)).any():
         return cells
     tidied = cells[odd].str.replace(_INVISIBLE, "", regex=True).str.strip().str.normalize("NFC")
     for wrapped in _WRAPPED:
@@ -99,30 +101,24 @@ def _as_shown(cells: pd.Series, grid: Grid) -> pd.Series:
 def read_ids(column: Column, grid: Grid, as_rows: bool = True) -> pd.Series:
     """Read ids as text. `as_rows` says that they label a table's rows, and are no list of requests."""
     text = _as_shown(column.cells.rename(column.number), grid)
-    ids = replace(column, cells=tidy_ids(text))
-    rounded = is_rounded(ids.cells)
     if column.cells.dtype.kind == "f":  # float32 holds no odd number above 16,777,216
-        rounded |= np.abs(np.spacing(column.cells.to_numpy(na_value=np.nan))) > 1
-    ids.reject(rounded, "the id {} has been rounded, as spreadsheets do; store ids as text")
-    if (doubtful := contains(text, "^#|[^ -~]")).any():
-        odd = ids.only(doubtful)
-        odd.reject(
-            matches(odd.cells, UNSAVED), "a formula has no saved value; save it in a spreadsheet first"
-        )
-        odd.reject(matches(odd.cells, UNCLEAR), "the cell's format changes its id; store ids as text")
-        odd.reject(matches(odd.cells, _ERROR), "{} is a spreadsheet's error, and not an id")
-        if grid.guessed:
-            advice = f"name it with --encoding, such as --encoding {grid.guessed} if the id is right"
-            odd.reject(
-                contains(odd.cells, "[^\x00-\x7f]"), "the id {} rests on a guessed encoding; " + advice
-            )
+        column.reject(np.abs(np.spacing(column.cells.to_numpy(na_value=np.nan))) > 1, _ROUNDED)
+    if not (unusual := contains(text, f"{_UNTIDY}|^#|[eE][+]")).any():
+        return text
+    ids = replace(column, cells=tidy_ids(text))
+    odd = ids.only(unusual)
+    odd.reject(is_rounded(odd.cells), _ROUNDED)
+    odd.reject(matches(odd.cells, UNSAVED), "a formula has no saved value; save it in a spreadsheet first")
+    odd.reject(matches(odd.cells, UNCLEAR), "the cell's format changes its id; store ids as text")
+    odd.reject(matches(odd.cells, _ERROR), "{} is a spreadsheet's error, and not an id")
+    if grid.guessed:
+        advice = f"name it with --encoding, such as --encoding {grid.guessed} if the id is right"
+        odd.reject(contains(odd.cells, "[^\x00-\x7f]"), "the id {} rests on a guessed encoding; " + advice)
     # In one table, 7 beside 7.0 may be two people, and erasing one would erase both.
     if as_rows and (changed := (text != ids.cells).to_numpy(bool)).any():
         fractional = changed & contains(text, "[.,]0+$")
         clashes = fractional & among(ids.cells, ids.cells[~fractional])
-        replace(column, cells=text).reject(
-            clashes, "the id {} also occurs without decimals; use one spelling"
-        )
+        replace(ids, cells=text).reject(clashes, "the id {} also occurs without decimals; use one spelling")
     return ids.cells
 
 

@@ -28,7 +28,7 @@ from ._grid import (
     quote,
 )
 from ._numbers import INTEGER, MISSING, TOTAL, is_number, plain_columns
-from ._text import decode, ends_of, find_separator, read_body, read_text
+from ._text import check_size, decode, find_separator, line_starts, read_body, read_text
 
 _EMAIL = r"[^@\s]+@[^@\s]+\.[a-zA-Z]{2,}"
 
@@ -53,10 +53,11 @@ def _long_table(
     content: bytes, separator: str, guessed: str | None, wanted: Sequence[str], roles: dict[str, str]
 ) -> Grid:
     """Settle the layout from a text's ends, and parse the rest at speed, or raise if it is irregular."""
-    n_unseen = content.count(b"\n") + (content[-1:] != b"\n") - 2 * SAMPLE_ROWS
+    starts = line_starts(content)
+    n_unseen = len(starts) - 1 - 2 * SAMPLE_ROWS
     if n_unseen < 1 or separator == " " or (b'"' in content and b' "' in content):
         raise ValueError("short, or padded with spaces")
-    ends = read_text(ends_of(content), separator, guessed)
+    ends = read_text(content[: starts[SAMPLE_ROWS]] + content[starts[-1 - SAMPLE_ROWS] :], separator, guessed)
     grid = _laid_out(ends, wanted, roles.get("--id"), n_unseen)
     first, last = grid.cells.index[[0, -1]]
     if len(ends.cells) != 2 * SAMPLE_ROWS or not first <= SAMPLE_ROWS < last:
@@ -66,11 +67,15 @@ def _long_table(
     width = 0 if grid.lengths is None else grid.lengths[first - 1]
     texts = {n: pa.large_string() if n in (grid.names or ()) else pa.null() for n in range(1, width + 1)}
     rows, mark = range(first, last + n_unseen + 1), "," if "," in plain.values() else "."
-    parse = partial(read_body, content, separator, mark=mark, rows=rows, n_after=2 * SAMPLE_ROWS - last)
+    check_size(len(rows), width)
+    parse = partial(
+        read_body, pa.py_buffer(content)[starts[first - 1] : starts[rows[-1]]], separator, mark=mark
+    )
     try:
         cells = parse(texts | dict.fromkeys(plain, pa.float64()))
     except pa.ArrowInvalid:  # some number further down is not plain
         cells, plain = parse(texts), {}
+    cells.index = rows  # which fails if a row was not one line
     if max(grid.names or ()) > width or not _widths(cells, 1).all():
         raise ValueError("rows are short or empty")
     return replace(grid, cells=cells, parsed=plain)

@@ -4,7 +4,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -225,11 +224,10 @@ def read_records(
     missing: str = "refuse",
     options: Options | None = None,
     owner: str | None = None,
-    in_order: bool = False,
 ) -> Records:
     """Read ids as text, and numbers that are neither scaled nor filled in.
 
-    An `owner`, such as "the model", has fixed the columns and `missing`. `in_order` sorts the rows by id.
+    An `owner`, such as "the model", has fixed the columns and `missing`.
     """
     with naming(path.name):
         # With medians, a column must not come and go with the one person who has a value in it.
@@ -244,32 +242,20 @@ def read_records(
         nameless = absent_names(id_column.cells)
         kept = complete_rows(found, {id_column: nameless}, missing, owner)
         ids = _row_ids(found, ~nameless)
-    places, index = np.flatnonzero(kept), pd.Index(ids.array, name=names[0])[kept[~nameless]]
-    if in_order:
-        order = order_of_ids(index, (values[kept] for values in found.features.values()))
-        places, index = places[order], index[order]
-    X = np.empty((len(found.features), len(places)))
-
-    def fill(target: np.ndarray, values: np.ndarray) -> None:
-        values.take(places, out=target, mode="clip")  # the other modes copy twice
-        target += 0.0  # one zero and one NaN, in bits
-        target[np.isnan(target)] = np.nan
-
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(fill, X, found.features.values()))
+    rows = pd.DataFrame(dict(enumerate(found.features.values())), copy=False).set_axis(names[1:], axis=1)
+    rows = (rows if kept.all() else rows[kept]).set_axis(pd.Index(ids.array, name=names[0])[kept[~nameless]])
     if owner:  # that its other columns are left out is no news
         found.left_out.clear()
-    return Records(pd.DataFrame(X.T, index, names[1:], copy=False), ids, found.notes())
+    return Records(rows, ids, found.notes())
 
 
-def order_of_ids(index: pd.Index, columns: Iterable[np.ndarray]) -> np.ndarray:
-    """The order by id, whole numbers first and by size, and of one person's rows by their values."""
-    ids = pa.chunked_array(pd.array(index, TEXT).__arrow_array__()).combine_chunks()
-    keys = {"id": ids}
+def in_order_of_ids(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows by id, whole numbers first and by size, and one person's rows by their values."""
+    keys = {"id": (ids := pa.chunked_array(pd.array(rows.index, TEXT).__arrow_array__()).combine_chunks())}
     if pc.any(whole := pc.ascii_is_decimal(ids)).as_py():
         keys = {"digits": pc.if_else(whole, pc.binary_length(ids), None), "id": ids}
     order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
     if pc.any(pc.equal((ordered := ids.take(order))[1:], ordered[:-1])).as_py():
-        keys |= {str(place): values for place, values in enumerate(columns)}
+        keys |= {str(place): values.to_numpy() for place, (_, values) in enumerate(rows.items())}
         order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
-    return np.asarray(order, np.intp)
+    return rows.take(np.asarray(order, np.intp))  # which copies nothing if they are in order

@@ -152,14 +152,15 @@ def _outlying(values: np.ndarray) -> list[float]:
     """The lowest and the highest value, where it lies far from all others."""
     low, high, found = np.fmin.reduce(values), np.fmax.reduce(values), []
     for sign, end in ((1, low), (-1, high)):
-        if end % 1 and not is_customary(end):
+        distances, negative = np.abs(values[:1000] - end), sign == 1 and end <= -1
+        has_company = ((distances > 0) & (distances < (high - low) / 2)).any()  # which spares the whole pass
+        if (end % 1 and not is_customary(end)) or (has_company and not negative):
             continue
         rest = sign * values[np.abs(values - end) > 0]
         if len(np.unique(rest[:1000])) >= 3:
             gap = rest.min() - sign * end
             # A code such as -200 can be nearer than a wide column's range, but is then its only negative.
-            only_negative = sign == 1 and end <= -1 and rest.min() >= 0
-            if gap > np.ptp(rest) or (only_negative and (gap > 1 or np.ptp(rest) > 10)):
+            if gap > np.ptp(rest) or (negative and rest.min() >= 0 and (gap > 1 or np.ptp(rest) > 10)):
                 found.append(end)
     return found
 

@@ -131,13 +131,16 @@ def _has_doubled_tabs(content: bytes) -> bool:
     return len(lengths) > 1 and len(layouts) > 1
 
 
-def read_body(
-    content: bytes, separator: str, types: dict[int, pa.DataType], mark: str, rows: range, n_after: int
-) -> pd.DataFrame:
-    """Let Arrow parse `rows`, which `n_after` lines follow. It raises ValueError for any irregular row."""
-    check_size(len(rows), len(types))
+def line_starts(content: bytes) -> np.ndarray:
+    """Where each line starts, and then where the last one ends."""
+    text, starts = np.frombuffer(content, np.uint8)[:-1], range(0, len(content), 2**20)
+    return np.r_[0, *(np.flatnonzero(text[i : i + 2**20] == ord("\n")) + i + 1 for i in starts), len(content)]
+
+
+def read_body(lines: pa.Buffer, separator: str, types: dict[int, pa.DataType], mark: str) -> pd.DataFrame:
+    """Let Arrow parse these lines. It raises ValueError for any irregular row."""
     body = arrow_csv.read_csv(
-        pa.py_buffer(content)[_after(content, rows.start - 1) : _before(content, n_after)],
+        lines,
         arrow_csv.ReadOptions(column_names=list(map(str, types)), block_size=max(2**20, 2**13 * len(types))),
         arrow_csv.ParseOptions(delimiter=separator),
         arrow_csv.ConvertOptions(
@@ -146,26 +149,8 @@ def read_body(
             decimal_point=mark,
         ),
     )
-    cells = body.to_pandas(
-        types_mapper=lambda kind: TEXT if kind == pa.large_string() else pd.ArrowDtype(kind)
-    )
-    return cells.set_axis(list(types), axis=1).set_axis(rows)  # which fails if a row was not one line
-
-
-def ends_of(content: bytes) -> bytes:
-    """The first and the last lines of a long text, in which its layout shows."""
-    return content[: _after(content, SAMPLE_ROWS)] + content[_before(content, SAMPLE_ROWS) :]
-
-
-def _after(content: bytes, n_lines: int) -> int:
-    return sum(map(len, islice(io.BytesIO(content), n_lines)))
-
-
-def _before(content: bytes, n_lines: int) -> int:
-    end = len(content)
-    for _ in range(n_lines):
-        end = content.rindex(b"\n", 0, end - 1) + 1
-    return end
+    ours = {pa.large_string(): TEXT, pa.null(): pd.ArrowDtype(pa.null())}
+    return body.to_pandas(types_mapper=ours.get, split_blocks=True).set_axis(list(types), axis=1)
 
 
 def packed(rows: Iterable[Sequence[str]]) -> tuple[pd.DataFrame, np.ndarray]:
