@@ -19,7 +19,8 @@ from ._numeric._products import AT_ONCE, products
 from ._numeric._ranking import (
     LISTED,
     PANEL_BYTES,
-    measure_listed,
+    measure_half,
+    measure_tile,
     only_one_within,
     rank_panel,
     screen_tile,
@@ -87,12 +88,8 @@ def _keeps_label(
 
     A rank's square is within a factor widen^4 of the squared distance at the anchor, give or take `doubt`.
     """
-    screen, mask, row, known = (
-        job.screen,
-        len(job.drifts) - 1,
-        np.int64(job.members[entry]),
-        np.int64(job.labels[entry]),
-    )
+    screen, mask = job.screen, len(job.drifts) - 1
+    row, known = np.int64(job.members[entry]), np.int64(job.labels[entry])
     factor, doubt = widen**4, 16 * _rank_error(X) * job.spread + underflow_error(X) ** 2 / _rank_error(X)
     listed, bounds, n_listed = on_stack(_MOST_LISTED, np.int64), on_stack(_MOST_LISTED, np.float64), 1
     for place in range(_MOST_LISTED):
@@ -105,7 +102,8 @@ def _keeps_label(
         return False, 0
     own, rival = 0.0, np.inf
     for at in range(0, n_listed, AT_ONCE):
-        found = products(screen, row, ahead, (listed[at], listed[at + 1], listed[at + 2], listed[at + 3]))
+        places = listed[at], listed[at + 1], listed[at + 2], listed[at + 3]
+        found = products(screen.rows, screen.codes, row, ahead, places)
         if not at:
             own = bounds[0] ** 2 * factor + doubt + shift(screen, row, known, found[0])[1]
         for i in range(AT_ONCE):
@@ -115,13 +113,8 @@ def _keeps_label(
     queue, drifts, end = scratch.listed[own_moved], scratch.drifts[own_moved], scratch.ends[own_moved]
     at, reach, unlisted = TILE, np.sqrt(own), np.float64(unpack_rank(job.ranks, LISTED - 1, entry, mask)[1])
     while rival > own and at < end and not unlisted - drifts[np.uint64(at)] > reach:
-        places = (
-            np.int64(queue[at]),
-            np.int64(queue[at + 1]),
-            np.int64(queue[at + 2]),
-            np.int64(queue[at + 3]),
-        )
-        found, at = products(screen, row, row, places), at + AT_ONCE
+        places = queue[at], queue[at + 1], queue[at + 2], queue[at + 3]
+        found, at = products(screen.rows, screen.codes, row, row, places), at + AT_ONCE
         for i in range(AT_ONCE):
             rival = min(rival, unlisted**2 + shift(screen, row, places[i], found[i])[0])
     return rival > own, n_listed + 2 + at - TILE
@@ -164,14 +157,14 @@ def _label_stripe(data: Any, job: Any, start: int, stop: int, scratch: Any, sums
             listed[np.uint64(n_listed)] = centre = unpack_rank(job.ranks, place, entry, mask)[0]
             n_listed += (threats[i] >> place) & (centre != known)
         if n_listed <= _HALF:
-            least = measure_listed(X, row, ahead, centres, listed, 0, _HALF, squares)
+            least = measure_half(X, row, ahead, centres, listed, 0, squares)
             n_distances -= _HALF
         else:
-            least = measure_listed(X, row, ahead, centres, listed, 0, TILE, squares)
+            least = measure_tile(X, row, ahead, centres, listed, 0, squares)
         at, reach = TILE, np.sqrt(least) * slack + doubt
         unlisted = unpack_rank(job.ranks, LISTED - 1, entry, mask)[1]
         while at < end and not unlisted - drifts[np.uint64(at)] > reach:
-            lower = measure_listed(X, row, row, centres, listed, at, TILE, squares)
+            lower = measure_tile(X, row, row, centres, listed, at, squares)
             at += TILE
             if lower < least:
                 least, reach = lower, np.sqrt(lower) * slack + doubt

@@ -25,7 +25,8 @@ any_shape, any_dtype = st.sampled_from(list(SHAPES)), st.sampled_from([np.float3
 
 @numba.njit
 def shift_of(screen, row, centre):
-    return _sketch.shift(screen, row, centre, products(screen, row, row, (centre, centre, centre, centre))[0])
+    found = products(screen.rows, screen.codes, row, row, (centre, centre, centre, centre))
+    return _sketch.shift(screen, row, centre, found[0])
 
 
 @settings(max_examples=60)

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 from numba.core import cgutils
 
-from ._simd import I32, I64, TILE, VECTOR_BYTES, Emitter, intrinsic, underflow_doubt
+from ._simd import I32, I64, TILE, VECTOR_BYTES, Emitter, Real, Whole, vector_loop
 
 LISTED = 8
 PANEL_BYTES = 2 * VECTOR_BYTES  # one column of the rows that are ranked together
@@ -39,97 +38,88 @@ def _ordered(emit: Emitter, left: Any, right: Any) -> tuple[Any, Any]:
     return emit.lesser(left, right), builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-@intrinsic
+@vector_loop()
 def rank_panel(
-    _: Any, X: Any, rows: Any, origin: Any, doubled: Any, norms: Any, mask: Any, error: Any, panel: Any,
-    ranks: Any, at: Any,
-) -> Any:  # fmt: skip
+    emit: Emitter, builder: Any, X: Any, rows: Any, origin: Any, doubled: Any, norms: Any, mask: Whole,
+    error: Real, panel: Any, ranks: Any, at: Whole,
+) -> None:  # fmt: skip
     """Rank the centres for the rows of one panel, into ranks[:, at:]. `panel` is scratch, a row a column.
 
     The square is expanded about `origin`: `doubled` holds 2 (origin - centre), and `norms` the centres'
     squared distances from it. That is wrong by at most `error` times the two norms, which the bounds allow
     for. The rows are transposed, so that each lane follows one row and sorting needs no branch.
     """
-    lanes, largest = VECTOR_BYTES * 8 // X.dtype.bitwidth, float(np.finfo(X.dtype.name).max)
+    lanes, largest = emit.lanes, float(emit.limits.max)
+    real, halves, k = X.data.type.pointee, (I64(0), I64(lanes)), emit.size(doubled, 0)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = Emitter(context, builder, signature, values)
-        X, rows, origin, doubled, norms, mask, error, panel, ranks, at = emit.arguments
-        real, halves, k = X.data.type.pointee, (I64(0), I64(lanes)), emit.size(doubled, 0)
+    def constant(value: float) -> Any:
+        return emit.splat(real(value), lanes)
 
-        def constant(value: float) -> Any:
-            return emit.splat(real(value), lanes)
+    def number_at(pointer: Any, offset: Any) -> Any:
+        return emit.splat(emit.item(pointer, offset), lanes)
 
-        def number_at(pointer: Any, offset: Any) -> Any:
-            return emit.splat(builder.load(builder.gep(pointer, [offset])), lanes)
+    zero, error = constant(0), emit.splat(error, lanes)
+    low_bits, shrink = _index_mask(emit, mask, _as_bits(emit, zero)), builder.fsub(constant(1), error)
 
-        zero, error = constant(0), emit.splat(error, lanes)
-        low_bits, shrink = _index_mask(emit, mask, _as_bits(emit, zero)), builder.fsub(constant(1), error)
+    def with_index(vector: Any, index: Any) -> Any:
+        high_bits = builder.and_(_as_bits(emit, vector), builder.not_(low_bits))
+        return builder.bitcast(builder.or_(high_bits, index), vector.type)
 
-        def with_index(vector: Any, index: Any) -> Any:
-            high_bits = builder.and_(_as_bits(emit, vector), builder.not_(low_bits))
-            return builder.bitcast(builder.or_(high_bits, index), vector.type)
+    def positive(vector: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", vector, zero), vector, zero)
 
-        def positive(vector: Any) -> Any:
-            return builder.select(builder.fcmp_ordered(">", vector, zero), vector, zero)
+    row_norms = []
+    for half in halves:
+        sources = [emit.listed_row(X, rows, builder.add(half, I64(lane))) for lane in range(lanes)]
+        totals = [cgutils.alloca_once_value(builder, zero) for _ in range(2)]
+        with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (first, _):
+            shift = emit.load(origin.data, first, lanes)
+            shifted = [builder.fsub(emit.load(row, first, lanes), shift) for row in sources]
+            for offset, column in enumerate(emit.transposed(shifted)):
+                emit.store(column, emit.row(panel, builder.add(first, I64(offset))), half)
+                emit.add_square(column, totals[offset % 2])
+        norm = builder.fadd(*map(builder.load, totals))
+        safe = builder.fcmp_ordered("<", norm, constant(largest / SAFE_NORM))  # else every bound is zero
+        row_norms.append(builder.select(safe, norm, constant(np.nan)))
 
-        row_norms = []
-        for half in halves:
-            sources = [emit.listed_row(X, rows, builder.add(half, I64(lane))) for lane in range(lanes)]
-            totals = [cgutils.alloca_once_value(builder, zero) for _ in range(2)]
-            with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (first, _):
-                shift = emit.load(origin.data, first, lanes)
-                shifted = [builder.fsub(emit.load(row, first, lanes), shift) for row in sources]
-                for offset, column in enumerate(emit.transposed(shifted)):
-                    emit.store(column, emit.row(panel, builder.add(first, I64(offset))), half)
-                    emit.add_square(column, totals[offset % 2])
-            norm = builder.fadd(*map(builder.load, totals))
-            safe = builder.fcmp_ordered("<", norm, constant(largest / SAFE_NORM))  # else every bound is zero
-            row_norms.append(builder.select(safe, norm, constant(np.nan)))
-
-        unranked = with_index(constant(largest), low_bits.type(None))
-        nearest = [[cgutils.alloca_once_value(builder, unranked) for _ in range(LISTED)] for _ in halves]
-        found = cgutils.alloca_once(builder, real, 2 * lanes * _CENTRES_AT_ONCE)
-        with cgutils.for_range_slice(builder, I64(0), k, I64(_CENTRES_AT_ONCE)) as (first, _):
-            last = builder.sub(k, I64(1))
-            numbers = [emit.least(builder.add(first, I64(i)), last) for i in range(_CENTRES_AT_ONCE)]
-            sums = [[cgutils.alloca_once_value(builder, zero) for _ in halves] for _ in numbers]
-            with cgutils.for_range(builder, emit.size(X, 1)) as column:
-                parts = [emit.load(emit.row(panel, column.index), half, lanes) for half in halves]
-                for number, totals in zip(numbers, sums, strict=True):
-                    value = number_at(emit.row(doubled, number), column.index)
-                    for part, total in zip(parts, totals, strict=True):
-                        builder.store(emit.math("fmuladd", part, value, builder.load(total)), total)
-            for i, total in enumerate(total for totals in sums for total in totals):
-                emit.store(builder.load(total), found, I64(i * lanes))
-            for half, norm, kept in zip(halves, row_norms, nearest, strict=True):
-                count = emit.least(builder.sub(k, first), I64(_CENTRES_AT_ONCE))
-                with cgutils.for_range(builder, count) as each:
-                    number = builder.add(first, each.index)
-                    product = emit.load(
-                        found, builder.add(builder.mul(each.index, I64(2 * lanes)), half), lanes
-                    )
-                    both = builder.fadd(norm, number_at(norms.data, number))
-                    rest = positive(emit.math("fmuladd", both, shrink, product))
-                    rest = with_index(rest, _index_mask(emit, number, low_bits))
-                    for place in kept:
-                        lesser, rest = _ordered(emit, builder.load(place), rest)
-                        builder.store(lesser, place)
-
-        doubt = constant(underflow_doubt(signature.args[0]))
+    unranked = with_index(constant(largest), low_bits.type(None))
+    nearest = [[cgutils.alloca_once_value(builder, unranked) for _ in range(LISTED)] for _ in halves]
+    found = cgutils.alloca_once(builder, real, 2 * lanes * _CENTRES_AT_ONCE)
+    with cgutils.for_range_slice(builder, I64(0), k, I64(_CENTRES_AT_ONCE)) as (first, _):
+        last = builder.sub(k, I64(1))
+        numbers = [emit.least(builder.add(first, I64(i)), last) for i in range(_CENTRES_AT_ONCE)]
+        sums = [[cgutils.alloca_once_value(builder, zero) for _ in halves] for _ in numbers]
+        with cgutils.for_range(builder, emit.size(X, 1)) as column:
+            parts = [emit.load(emit.row(panel, column.index), half, lanes) for half in halves]
+            for number, totals in zip(numbers, sums, strict=True):
+                value = number_at(emit.row(doubled, number), column.index)
+                for part, total in zip(parts, totals, strict=True):
+                    builder.store(emit.math("fmuladd", part, value, builder.load(total)), total)
+        for i, total in enumerate(total for totals in sums for total in totals):
+            emit.store(builder.load(total), found, I64(i * lanes))
         for half, norm, kept in zip(halves, row_norms, nearest, strict=True):
-            for place, ranked in enumerate(map(builder.load, kept)):
-                squares = with_index(ranked, low_bits.type(None))
-                if place:
-                    bound = positive(builder.fsub(builder.fmul(emit.math("sqrt", squares), shrink), doubt))
-                else:  # the centre's norm is at most twice the row's plus twice their squared distance
-                    squares = emit.math("fmuladd", builder.fmul(error, constant(6)), norm, squares)
-                    bound = emit.math("sqrt", squares)
-                rank = with_index(bound, builder.and_(_as_bits(emit, ranked), low_bits))
-                emit.store(rank, emit.row(ranks, I64(place)), builder.add(at, half))
+            count = emit.least(builder.sub(k, first), I64(_CENTRES_AT_ONCE))
+            with cgutils.for_range(builder, count) as each:
+                number = builder.add(first, each.index)
+                product = emit.load(found, builder.add(builder.mul(each.index, I64(2 * lanes)), half), lanes)
+                both = builder.fadd(norm, number_at(norms.data, number))
+                rest = positive(emit.math("fmuladd", both, shrink, product))
+                rest = with_index(rest, _index_mask(emit, number, low_bits))
+                for place in kept:
+                    lesser, rest = _ordered(emit, builder.load(place), rest)
+                    builder.store(lesser, place)
 
-    arguments = (X, rows, origin, doubled, norms, types.int64, X.dtype, panel, ranks, types.int64)
-    return types.void(*arguments), generate
+    doubt = constant(emit.underflow_doubt)
+    for half, norm, kept in zip(halves, row_norms, nearest, strict=True):
+        for place, ranked in enumerate(map(builder.load, kept)):
+            squares = with_index(ranked, low_bits.type(None))
+            if place:
+                bound = positive(builder.fsub(builder.fmul(emit.math("sqrt", squares), shrink), doubt))
+            else:  # the centre's norm is at most twice the row's plus twice their squared distance
+                squares = emit.math("fmuladd", builder.fmul(error, constant(6)), norm, squares)
+                bound = emit.math("sqrt", squares)
+            rank = with_index(bound, builder.and_(_as_bits(emit, ranked), low_bits))
+            emit.store(rank, emit.row(ranks, I64(place)), builder.add(at, half))
 
 
 def _unpacked(emit: Emitter, pointer: Any, mask: Any) -> tuple[Any, Any]:
@@ -137,28 +127,21 @@ def _unpacked(emit: Emitter, pointer: Any, mask: Any) -> tuple[Any, Any]:
     builder, real = emit.builder, pointer.type.pointee
     kind = I32 if real == ir.FloatType() else I64
     bits, mask = builder.load(builder.bitcast(pointer, kind.as_pointer())), builder.trunc(mask, kind)
-    return builder.zext(builder.and_(bits, mask), I64), builder.bitcast(
-        builder.and_(bits, builder.not_(mask)), real
-    )
+    bound = builder.bitcast(builder.and_(bits, builder.not_(mask)), real)
+    return builder.zext(builder.and_(bits, mask), I64), bound
 
 
-@intrinsic
-def unpack_rank(_: Any, ranks: Any, place: Any, entry: Any, mask: Any) -> Any:
+@vector_loop(Whole, Real)
+def unpack_rank(emit: Emitter, builder: Any, ranks: Any, place: Whole, entry: Whole, mask: Whole) -> Any:
     """The centre at this place of an entry's list, and the lower bound on its distance."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = Emitter(context, builder, signature, values)
-        ranks, place, entry, mask = emit.arguments
-        parts = _unpacked(emit, builder.gep(emit.row(ranks, place), [entry]), mask)
-        return context.make_tuple(builder, signature.return_type, parts)
-
-    return types.Tuple([types.int64, ranks.dtype])(ranks, types.int64, types.int64, types.int64), generate
+    return _unpacked(emit, builder.gep(emit.row(ranks, place), [entry]), mask)
 
 
-@intrinsic
+@vector_loop(Whole)
 def screen_tile(
-    _: Any, ranks: Any, at: Any, mask: Any, drifts: Any, most: Any, widen: Any, labels: Any, threats: Any
-) -> Any:
+    emit: Emitter, builder: Any, ranks: Any, at: Whole, mask: Whole, drifts: Any, most: Any, widen: Real,
+    labels: Any, threats: Any,
+) -> Any:  # fmt: skip
     """One bit for each of TILE entries, set unless its ranks vouch for its label despite the drifts.
 
     A drift is negative if that centre has stood still since the labels were last right. One such centre
@@ -166,112 +149,87 @@ def screen_tile(
     `widen` is the factor that the first bound lacks. `threats` receives a bit for each listed centre that
     the entry must measure; the last place counts as unlisted.
     """
+    reals, integers = ir.VectorType(ranks.data.type.pointee, TILE), ir.VectorType(I32, TILE)
+    low_bits = _index_mask(emit, mask, _as_bits(emit, reals(None)))
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = Emitter(context, builder, signature, values)
-        ranks, at, mask, drifts, most, widen, labels, threats = emit.arguments
-        reals, integers = ir.VectorType(ranks.data.type.pointee, TILE), ir.VectorType(I32, TILE)
-        low_bits = _index_mask(emit, mask, _as_bits(emit, reals(None)))
+    def drifts_of(centre_at: Any) -> tuple[Any, Any]:
+        found = emit.gathered(drifts.data, [centre_at(builder.add(at, I64(lane))) for lane in range(TILE)])
+        return emit.math("fabs", found), builder.fcmp_ordered(">", found, reals(None))
 
-        def drifts_of(centre_at: Any) -> tuple[Any, Any]:
-            found = reals(None)
-            for lane in range(TILE):
-                place = builder.gep(drifts.data, [centre_at(builder.add(at, I64(lane)))])
-                found = builder.insert_element(found, builder.load(place), I32(lane))
-            return emit.math("fabs", found), builder.fcmp_ordered(">", found, reals(None))
-
-        def ranks_at(place: int) -> tuple[Any, Any]:
-            bits = _as_bits(emit, emit.load(emit.row(ranks, I64(place)), at, TILE))
-            return builder.and_(bits, low_bits), builder.bitcast(
-                builder.and_(bits, builder.not_(low_bits)), reals
-            )
-
-        def listed_at(place: int) -> Any:
-            return lambda entry: _unpacked(emit, builder.gep(emit.row(ranks, I64(place)), [entry]), mask)[0]
-
-        def label_at(entry: Any) -> Any:
-            label = builder.zext(builder.load(builder.gep(labels.data, [entry])), I64)
-            return builder.and_(label, mask)
-
-        own_moved, (first, bound), (drift, moved) = (
-            drifts_of(label_at)[1],
-            ranks_at(0),
-            drifts_of(listed_at(0)),
+    def ranks_at(place: int) -> tuple[Any, Any]:
+        bits = _as_bits(emit, emit.load(emit.row(ranks, I64(place)), at, TILE))
+        return builder.and_(bits, low_bits), builder.bitcast(
+            builder.and_(bits, builder.not_(low_bits)), reals
         )
-        doubt = emit.splat(reals.element(4 * underflow_doubt(signature.args[0])), TILE)
-        reach = builder.fadd(builder.fmul(builder.fadd(bound, drift), emit.splat(widen, TILE)), doubt)
-        near = builder.icmp_unsigned("!=", first, builder.zext(emit.load(labels.data, at, TILE), first.type))
-        worst = builder.select(own_moved, *(emit.splat(builder.extract_value(most, i), TILE) for i in (1, 0)))
 
-        def within_reach(place: int, drift: Any) -> Any:
-            return builder.fcmp_unordered("<=", builder.fsub(ranks_at(place)[1], drift), reach)
+    def listed_at(place: int) -> Any:
+        return lambda entry: _unpacked(emit, builder.gep(emit.row(ranks, I64(place)), [entry]), mask)[0]
 
-        found = integers(None)
-        for place in range(LISTED - 1):
-            if place:
-                drift, moved = drifts_of(listed_at(place))
-                near = within_reach(place, drift)
-            threat = builder.and_(near, builder.or_(moved, own_moved))
-            found = builder.or_(found, builder.select(threat, integers([1 << place] * TILE), integers(None)))
-        emit.store(found, threats.data, I64(0))
-        doubtful = builder.or_(
-            builder.icmp_signed(">", found, integers(None)), within_reach(LISTED - 1, worst)
+    def label_at(entry: Any) -> Any:
+        return builder.and_(builder.zext(emit.item(labels.data, entry), I64), mask)
+
+    own_moved, (first, bound) = drifts_of(label_at)[1], ranks_at(0)
+    drift, moved = drifts_of(listed_at(0))
+    doubt = emit.splat(reals.element(4 * emit.underflow_doubt), TILE)
+    reach = builder.fadd(builder.fmul(builder.fadd(bound, drift), emit.splat(widen, TILE)), doubt)
+    near = builder.icmp_unsigned("!=", first, builder.zext(emit.load(labels.data, at, TILE), first.type))
+    worst = builder.select(own_moved, *(emit.splat(builder.extract_value(most, i), TILE) for i in (1, 0)))
+
+    def within_reach(place: int, drift: Any) -> Any:
+        return builder.fcmp_unordered("<=", builder.fsub(ranks_at(place)[1], drift), reach)
+
+    found = integers(None)
+    for place in range(LISTED - 1):
+        if place:
+            drift, moved = drifts_of(listed_at(place))
+            near = within_reach(place, drift)
+        threat = builder.and_(near, builder.or_(moved, own_moved))
+        found = builder.or_(found, builder.select(threat, integers([1 << place] * TILE), integers(None)))
+    emit.store(found, threats.data, I64(0))
+    doubtful = builder.or_(builder.icmp_signed(">", found, integers(None)), within_reach(LISTED - 1, worst))
+    return builder.zext(builder.bitcast(doubtful, ir.IntType(TILE)), I64)
+
+
+def _measurer(count: int) -> Any:
+    @vector_loop(Real)
+    def measure(
+        emit: Emitter, builder: Any, X: Any, row: Whole, ahead: Whole, centres: Any, listed: Any, at: Whole,
+        out: Any,
+    ) -> Any:  # fmt: skip
+        """Write the squared distances to centres[listed[at : at + count]] to out[at:], and return the least.
+
+        The rest of the tile is infinite. Row `ahead` is fetched meanwhile.
+        """
+        point, ahead = emit.row(X, row), emit.row(X, ahead)
+        others = [emit.listed_row(centres, listed, builder.add(at, I64(i))) for i in range(count)]
+
+        def fetch(column: Any) -> None:
+            emit.prefetch(builder.gep(ahead, [column]))
+
+        (sums,) = emit.squared_gaps([point], others, emit.size(X, 1), fetch, emit.has_long_vectors)
+        squares = emit.totals(
+            [*sums, *[emit.splat(X.data.type.pointee(np.inf), emit.lanes)] * (TILE - count)]
         )
-        return builder.zext(builder.bitcast(doubtful, ir.IntType(TILE)), I64)
-
-    pair = types.UniTuple(ranks.dtype, 2)
-    return types.int64(ranks, types.int64, types.int64, drifts, pair, ranks.dtype, labels, threats), generate
-
-
-@intrinsic(prefer_literal=True)
-def measure_listed(
-    _: Any, X: Any, row: Any, ahead: Any, centres: Any, listed: Any, at: Any, count: Any, out: Any
-) -> Any:
-    """Write the squared distances to centres[listed[at : at + count]] to out[at:], and return the least.
-
-    `count` is TILE or half of it; the rest of the tile is then infinite. Row `ahead` is fetched meanwhile.
-    """
-    lanes = VECTOR_BYTES * 8 // X.dtype.bitwidth
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = Emitter(context, builder, signature, values)
-        X, row, ahead, centres, listed, at, _, out = emit.arguments
-        real, point, ahead = X.data.type.pointee, emit.row(X, row), emit.row(X, ahead)
-        others = [
-            emit.listed_row(centres, listed, builder.add(at, I64(i))) for i in range(count.literal_value)
-        ]
-        (sums,) = emit.squared_gaps(
-            [point],
-            others,
-            emit.size(X, 1),
-            lambda at: emit.prefetch(builder.gep(ahead, [at])),
-            emit.has_long_vectors,
-        )
-        beyond = [emit.splat(real(np.inf), lanes)] * (TILE - len(sums))
-        squares = emit.totals([*sums, *beyond])
         emit.store(squares, out.data, at)
         return emit.across(squares, emit.lesser)
 
-    return X.dtype(X, types.int64, types.int64, centres, listed, types.int64, count, out), generate
+    return measure
 
 
-@intrinsic
-def only_one_within(_: Any, squares: Any, listed: Any, count: Any, limit: Any) -> Any:
+measure_tile, measure_half = _measurer(TILE), _measurer(TILE // 2)
+
+
+@vector_loop(Whole)
+def only_one_within(emit: Emitter, builder: Any, squares: Any, listed: Any, count: Whole, limit: Real) -> Any:
     """The centre whose squared distance is at most `limit`, or -1 if several are. One may be listed twice."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = Emitter(context, builder, signature, values)
-        squares, listed, count, limit = emit.arguments
-        # The bits that all such indices have, and the bits that any has, differ unless they are equal.
-        nothing = ir.VectorType(I32, TILE)(None)
-        ones, zeros = (cgutils.alloca_once_value(builder, nothing) for _ in range(2))
-        with cgutils.for_range_slice(builder, I64(0), count, I64(TILE)) as (at, _):
-            within = builder.fcmp_unordered("<=", emit.load(squares.data, at, TILE), emit.splat(limit, TILE))
-            indices = emit.load(listed.data, at, TILE)
-            for seen, bits in ((ones, indices), (zeros, builder.not_(indices))):
-                builder.store(builder.or_(builder.load(seen), builder.select(within, bits, nothing)), seen)
-        any_one, any_zero = (emit.across(builder.load(seen), builder.or_) for seen in (ones, zeros))
-        alone = builder.icmp_signed("==", builder.and_(any_one, any_zero), I32(0))
-        return builder.select(alone, builder.sext(any_one, I64), I64(-1))
-
-    return types.int64(squares, listed, types.int64, squares.dtype), generate
+    # The bits that all such indices have, and the bits that any has, differ unless they are equal.
+    nothing = ir.VectorType(I32, TILE)(None)
+    ones, zeros = (cgutils.alloca_once_value(builder, nothing) for _ in range(2))
+    with cgutils.for_range_slice(builder, I64(0), count, I64(TILE)) as (at, _):
+        within = builder.fcmp_unordered("<=", emit.load(squares.data, at, TILE), emit.splat(limit, TILE))
+        indices = emit.load(listed.data, at, TILE)
+        for seen, bits in ((ones, indices), (zeros, builder.not_(indices))):
+            builder.store(builder.or_(builder.load(seen), builder.select(within, bits, nothing)), seen)
+    any_one, any_zero = (emit.across(builder.load(seen), builder.or_) for seen in (ones, zeros))
+    alone = builder.icmp_signed("==", builder.and_(any_one, any_zero), I32(0))
+    return builder.select(alone, builder.sext(any_one, I64), I64(-1))

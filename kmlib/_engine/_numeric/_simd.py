@@ -4,7 +4,9 @@ Rows are padded with zeros to a multiple of VECTOR_BYTES, so these loops have no
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial, wraps
+from inspect import Signature, signature
+from typing import Annotated, Any
 
 import numpy as np
 from llvmlite import ir
@@ -28,21 +30,64 @@ _FOLDS = {
 }
 
 
-def underflow_doubt(array: Any) -> float:
-    """How wrong a distance can be because its squares underflow, for an array of this Numba type."""
-    return float(4096 * np.sqrt(np.finfo(array.dtype.name).tiny))
+# What a vector loop converts an argument to. `Real` is the type of its first array.
+Whole = Annotated[Any, types.int64]
+Hash = Annotated[Any, types.uint64]
+Double = Annotated[Any, types.float64]
+Real = Annotated[Any, None]
+
+
+def vector_loop(*results: Any) -> Callable[[Callable], Any]:
+    """Make a function that writes IR callable from kernels, which leave out its first two arguments."""
+
+    def declare(write: Callable) -> Any:
+        parameters = list(signature(write).parameters.values())
+
+        @wraps(write)
+        def typed(_: Any, *given: Any) -> Any:
+            def converted(annotation: Any, kind: Any = None) -> Any:
+                return kind if annotation is Any else annotation.__metadata__[0] or given[0].dtype
+
+            def generate(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+                emit = Emitter(context, builder, kinds)
+                result = write(emit, builder, *map(emit.opened, kinds.args, values))
+                return context.make_tuple(builder, kinds.return_type, result) if len(results) > 1 else result
+
+            returned = list(map(converted, results)) or [types.void]
+            returns = types.Tuple(returned) if len(returned) > 1 else returned[0]
+            return returns(*map(converted, (each.annotation for each in parameters[2:]), given)), generate
+
+        typed.__signature__ = Signature(parameters[1:])  # type: ignore[attr-defined]
+        return intrinsic(typed)
+
+    return declare
 
 
 class Emitter:
-    """Short names for the IR builder's vector operations."""
+    """Short names for the IR builder's vector operations, in a loop whose arguments have these `kinds`."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.builder = builder
+    def __init__(self, context: Any, builder: Any, kinds: Any) -> None:
+        self.context, self.builder, self.kinds = context, builder, kinds.args
         self.has_long_vectors = "+avx512f" in context.codegen().magic_tuple()[2]  # and so 32 registers
-        self.arguments = [
-            context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
-            for kind, value in zip(signature.args, values, strict=True)
-        ]
+
+    @property
+    def limits(self) -> Any:
+        """Those of the first array's floats."""
+        return np.finfo(self.kinds[0].dtype.name)
+
+    @property
+    def lanes(self) -> int:
+        return VECTOR_BYTES * 8 // self.limits.bits
+
+    @property
+    def underflow_doubt(self) -> float:
+        """How wrong a distance can be because its squares underflow."""
+        return float(4096 * np.sqrt(self.limits.tiny))
+
+    def opened(self, kind: Any, value: Any) -> Any:
+        """An argument, with an array's fields as attributes."""
+        is_array = isinstance(kind, types.Array)
+        return self.context.make_array(kind)(self.context, self.builder, value) if is_array else value
 
     def size(self, array: Any, axis: int) -> Any:
         return self.builder.extract_value(array.shape, axis)
@@ -51,8 +96,17 @@ class Emitter:
         return self.builder.gep(array.data, [self.builder.mul(index, self.size(array, 1))])
 
     def listed_row(self, array: Any, indices: Any, position: Any) -> Any:
-        index = self.builder.load(self.builder.gep(indices.data, [position]))
-        return self.row(array, self.builder.sext(index, I64))
+        return self.row(array, self.builder.sext(self.item(indices.data, position), I64))
+
+    def item(self, pointer: Any, offset: Any) -> Any:
+        return self.builder.load(self.builder.gep(pointer, [offset]))
+
+    def gathered(self, pointer: Any, offsets: list[Any]) -> Any:
+        """A vector of the items at these offsets."""
+        vector = ir.VectorType(pointer.type.pointee, len(offsets))(None)
+        for lane, offset in enumerate(offsets):
+            vector = self.builder.insert_element(vector, self.item(pointer, offset), I32(lane))
+        return vector
 
     def _vector_at(self, pointer: Any, offset: Any, lanes: int) -> Any:
         kind = ir.VectorType(pointer.type.pointee, lanes)
@@ -164,229 +218,194 @@ class Emitter:
         return vectors[0] if len(vectors) == 1 else self.shuffle(vectors[0], vectors[1], list(range(TILE)))
 
 
-@intrinsic
+@vector_loop()
 def nearest_in_tile(
-    _: Any, X: Any, rows: Any, at: Any, centres: Any, error: Any, nearest: Any, margins: Any
-) -> Any:
+    emit: Emitter,
+    builder: Any,
+    X: Any,
+    rows: Any,
+    at: Whole,
+    centres: Any,
+    error: Real,
+    nearest: Any,
+    margins: Any,
+) -> None:
     """Find the nearest centre of X[rows[at : at + TILE]], and a lower bound on each row's margin.
 
     `error` is the relative rounding error of a distance. The next TILE rows are fetched meanwhile.
     Summing squared differences, unlike expanding the square, keeps that error relative for any offset.
     """
-    lanes = VECTOR_BYTES * 8 // X.dtype.bitwidth
-    limits = np.finfo(X.dtype.name)
+    real = X.data.type.pointee
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = Emitter(context, builder, signature, values)
-        X, rows, at, centres, error, nearest, margins = emit.arguments
-        real = X.data.type.pointee
+    def listed_row(position: Any) -> Any:
+        return emit.listed_row(X, rows, builder.add(at, position))
 
-        def listed_row(position: Any) -> Any:
-            return emit.listed_row(X, rows, builder.add(at, position))
+    def constant(value: float) -> Any:
+        return emit.splat(real(float(value)), TILE)
 
-        def constant(value: float) -> Any:
-            return emit.splat(real(float(value)), TILE)
+    tile = [listed_row(I64(i)) for i in range(TILE)]
+    best, second = (cgutils.alloca_once_value(builder, constant(emit.limits.max)) for _ in range(2))
+    label = cgutils.alloca_once_value(builder, ir.VectorType(I32, TILE)(None))
+    k, width = emit.size(centres, 0), emit.size(X, 1)
 
-        tile = [listed_row(I64(i)) for i in range(TILE)]
-        best, second = (cgutils.alloca_once_value(builder, constant(limits.max)) for _ in range(2))
-        label = cgutils.alloca_once_value(builder, ir.VectorType(I32, TILE)(None))
-        k, width = emit.size(centres, 0), emit.size(X, 1)
+    def measure(start: Any, stop: Any, at_once: int) -> None:
+        with cgutils.for_range_slice(builder, start, stop, I64(at_once)) as (first, _):
+            numbers = [builder.add(first, I64(i)) for i in range(at_once)]
+            ahead = [listed_row(builder.or_(builder.and_(one, I64(TILE - 1)), I64(TILE))) for one in numbers]
 
-        def measure(start: Any, stop: Any, at_once: int) -> None:
-            with cgutils.for_range_slice(builder, start, stop, I64(at_once)) as (first, _):
-                numbers = [builder.add(first, I64(i)) for i in range(at_once)]
-                ahead = [
-                    listed_row(builder.or_(builder.and_(one, I64(TILE - 1)), I64(TILE))) for one in numbers
-                ]
+            def fetch(column: Any) -> None:
+                for row in ahead:
+                    emit.prefetch(builder.gep(row, [column]), 2 if at_once > 1 else 3)
 
-                def fetch(column: Any) -> None:
-                    for row in ahead:
-                        emit.prefetch(builder.gep(row, [column]), 2 if at_once > 1 else 3)
+            points = [emit.row(centres, number) for number in numbers]
+            for number, sums in zip(
+                numbers, emit.squared_gaps(points, tile, width, fetch, at_once > 1), strict=True
+            ):
+                distance, leader = emit.totals(sums), builder.load(best)
+                closer = builder.fcmp_ordered("<", distance, leader)
+                index = emit.splat(builder.trunc(number, I32), TILE)
+                builder.store(builder.select(closer, index, builder.load(label)), label)
+                loser = builder.select(closer, leader, distance)
+                builder.store(emit.lesser(loser, builder.load(second)), second)
+                builder.store(emit.lesser(distance, leader), best)
 
-                points = [emit.row(centres, number) for number in numbers]
-                for number, sums in zip(
-                    numbers, emit.squared_gaps(points, tile, width, fetch, at_once > 1), strict=True
-                ):
-                    distance, leader = emit.totals(sums), builder.load(best)
-                    closer = builder.fcmp_ordered("<", distance, leader)
-                    index = emit.splat(builder.trunc(number, I32), TILE)
-                    builder.store(builder.select(closer, index, builder.load(label)), label)
-                    loser = builder.select(closer, leader, distance)
-                    builder.store(emit.lesser(loser, builder.load(second)), second)
-                    builder.store(emit.lesser(distance, leader), best)
-
-        paired = I64(0)
-        if emit.has_long_vectors:  # two centres at a time halve the loads
-            wide = builder.icmp_signed(">=", width, I64(lanes * _WIDE_BYTES // VECTOR_BYTES))
-            paired = builder.select(wide, builder.and_(k, I64(-2)), I64(0))
-            measure(I64(0), paired, 2)
-        measure(paired, k, 1)
-        near, far = (emit.math("sqrt", builder.load(squared)) for squared in (best, second))
-        doubt = builder.fmul(builder.fadd(near, far), emit.splat(error, TILE))
-        doubt = builder.fadd(doubt, constant(underflow_doubt(signature.args[0])))
-        emit.store(builder.fsub(builder.fsub(far, near), doubt), margins.data, at)
-        emit.store(builder.load(label), nearest.data, at)
-
-    return types.void(X, rows, types.int64, centres, X.dtype, nearest, margins), generate
+    paired = I64(0)
+    if emit.has_long_vectors:  # two centres at a time halve the loads
+        wide = builder.icmp_signed(">=", width, I64(emit.lanes * _WIDE_BYTES // VECTOR_BYTES))
+        paired = builder.select(wide, builder.and_(k, I64(-2)), I64(0))
+        measure(I64(0), paired, 2)
+    measure(paired, k, 1)
+    near, far = (emit.math("sqrt", builder.load(squared)) for squared in (best, second))
+    doubt = builder.fmul(builder.fadd(near, far), emit.splat(error, TILE))
+    doubt = builder.fadd(doubt, constant(emit.underflow_doubt))
+    emit.store(builder.fsub(builder.fsub(far, near), doubt), margins.data, at)
+    emit.store(builder.load(label), nearest.data, at)
 
 
-@intrinsic
-def spent_mask(_: Any, bounds: Any, at: Any, limit: Any) -> Any:
+@vector_loop(Whole)
+def spent_mask(emit: Emitter, builder: Any, bounds: Any, at: Whole, limit: Real) -> Any:
     """One bit for each of bounds[at : at + WORD], set unless the bound exceeds `limit`."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = Emitter(context, builder, signature, values)
-        bounds, at, limit = emit.arguments
-        spent = builder.fcmp_unordered("<=", emit.load(bounds.data, at, WORD), emit.splat(limit, WORD))
-        return builder.bitcast(spent, I64)
-
-    return types.int64(bounds, types.int64, bounds.dtype), generate
+    spent = builder.fcmp_unordered("<=", emit.load(bounds.data, at, WORD), emit.splat(limit, WORD))
+    return builder.bitcast(spent, I64)
 
 
-@intrinsic
-def lowest_bit(_: Any, mask: Any) -> Any:
+@vector_loop(Whole)
+def lowest_bit(emit: Emitter, builder: Any, mask: Whole) -> Any:
     """The position of the lowest set bit of a mask; WORD if there is none."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.false_bit)
-
-    return types.int64(types.int64), generate
+    return builder.cttz(mask, cgutils.false_bit)
 
 
-@intrinsic
-def fetch_ends(_: Any, X: Any, row: Any) -> Any:
+@vector_loop()
+def fetch_ends(emit: Emitter, builder: Any, X: Any, row: Whole) -> None:
     """Ask for a row's first and last value to be brought into the cache: all of a narrow row."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = Emitter(context, builder, signature, values)
-        X, row = emit.arguments
-        for column in (I64(0), builder.sub(emit.size(X, 1), I64(1))):
-            emit.prefetch(builder.gep(emit.row(X, row), [column]))
-
-    return types.void(X, types.int64), generate
+    for column in (I64(0), builder.sub(emit.size(X, 1), I64(1))):
+        emit.prefetch(builder.gep(emit.row(X, row), [column]))
 
 
-@intrinsic
-def count_bits(_: Any, mask: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
+@vector_loop(Whole)
+def count_bits(emit: Emitter, builder: Any, mask: Whole) -> Any:
+    return builder.ctpop(mask)
 
 
-@intrinsic
-def inherit(_: Any, old_bounds: Any, old_labels: Any, lost: Any, at: Any, bounds: Any, labels: Any) -> Any:
+@vector_loop()
+def inherit(
+    emit: Emitter,
+    builder: Any,
+    old_bounds: Any,
+    old_labels: Any,
+    lost: Any,
+    at: Whole,
+    bounds: Any,
+    labels: Any,
+) -> None:
     """Copy WORD labels from `at` on, and their bounds less the margin that each label has lost."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = Emitter(context, builder, signature, values)
-        old_bounds, old_labels, lost, at, bounds, labels = emit.arguments
-        real = bounds.data.type.pointee
-        with cgutils.for_range_slice(builder, at, builder.add(at, I64(WORD)), I64(TILE)) as (first, _):
-            losses = ir.VectorType(real, TILE)(None)
-            for lane in range(TILE):
-                label = builder.load(builder.gep(old_labels.data, [builder.add(first, I64(lane))]))
-                loss = builder.load(builder.gep(lost.data, [builder.zext(label, I64)]))
-                losses = builder.insert_element(losses, loss, I32(lane))
-            left = builder.fsub(emit.load(old_bounds.data, first, TILE), losses)
-            emit.store(builder.fmul(left, emit.splat(real(SHRINK), TILE)), bounds.data, first)
-            emit.store(emit.load(old_labels.data, first, TILE), labels.data, first)
-
-    return types.void(old_bounds, old_labels, lost, types.int64, bounds, labels), generate
+    real = bounds.data.type.pointee
+    with cgutils.for_range_slice(builder, at, builder.add(at, I64(WORD)), I64(TILE)) as (first, _):
+        known = (emit.item(old_labels.data, builder.add(first, I64(lane))) for lane in range(TILE))
+        losses = emit.gathered(lost.data, [builder.zext(label, I64) for label in known])
+        left = builder.fsub(emit.load(old_bounds.data, first, TILE), losses)
+        emit.store(builder.fmul(left, emit.splat(real(SHRINK), TILE)), bounds.data, first)
+        emit.store(emit.load(old_labels.data, first, TILE), labels.data, first)
 
 
-@intrinsic
-def copy_padded(_: Any, source: Any, target: Any, start: Any, stop: Any) -> Any:
+@vector_loop(Real, Real)
+def copy_padded(emit: Emitter, builder: Any, source: Any, target: Any, start: Whole, stop: Whole) -> Any:
     """Copy rows start..stop, padding them. Returns their least non-zero and their largest magnitude.
 
     Magnitudes order as their bits do, with NaN on top, so integer comparisons find both.
     """
-    n_bits = source.dtype.bitwidth
-    lanes, bits = VECTOR_BYTES * 8 // n_bits, ir.IntType(n_bits)
-    infinity = int(np.array(np.inf, source.dtype.name).view(f"u{n_bits // 8}"))
+    n_bits, lanes, bits = emit.limits.bits, emit.lanes, ir.IntType(emit.limits.bits)
+    infinity = int(np.array(np.inf, emit.limits.dtype).view(f"u{n_bits // 8}"))
+    real, integers = source.data.type.pointee, ir.VectorType(bits, lanes)
+    least = cgutils.alloca_once_value(builder, integers([infinity - 1] * lanes))
+    most = cgutils.alloca_once_value(builder, integers(None))
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = Emitter(context, builder, signature, values)
-        source, target, start, stop = emit.arguments
-        real, integers = source.data.type.pointee, ir.VectorType(bits, lanes)
-        least = cgutils.alloca_once_value(builder, integers([infinity - 1] * lanes))
-        most = cgutils.alloca_once_value(builder, integers(None))
+    def outer(order: str, old: Any, value: Any) -> Any:
+        return builder.select(builder.icmp_unsigned(order, value, old), value, old)
 
-        def keep(extreme: Any, order: str, value: Any) -> None:
-            old = builder.load(extreme)
-            builder.store(builder.select(builder.icmp_unsigned(order, value, old), value, old), extreme)
+    def put(vector: Any, row: Any, column: Any) -> None:
+        emit.store(vector, emit.row(target, row), column)
+        magnitude = builder.bitcast(emit.math("fabs", vector), integers)
+        below = builder.sub(magnitude, integers([1] * lanes))  # zero wraps to the top
+        builder.store(outer("<", builder.load(least), below), least)
+        builder.store(outer(">", builder.load(most), magnitude), most)
 
-        def put(vector: Any, row: Any, column: Any) -> None:
-            emit.store(vector, emit.row(target, row), column)
-            magnitude = builder.bitcast(emit.math("fabs", vector), integers)
-            keep(least, "<", builder.sub(magnitude, integers([1] * lanes)))  # zero wraps to the top
-            keep(most, ">", magnitude)
-
-        last = builder.sub(emit.size(target, 1), I64(lanes))
-        filled = emit.splat(builder.sub(emit.size(source, 1), last), lanes)
-        wanted = builder.icmp_signed("<", ir.VectorType(I64, lanes)(list(range(lanes))), filled)
-        tail = cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None))
-        with cgutils.for_range(builder, stop, start=start) as each:
-            values = emit.row(source, each.index)
-            with cgutils.for_range_slice(builder, I64(0), last, I64(lanes)) as (column, _):
-                put(emit.load(values, column, lanes), each.index, column)
-            # The last vector reads on into the next rows; near the end of the source it must not.
-            inside = builder.icmp_signed("<", builder.add(each.index, I64(lanes)), emit.size(source, 0))
-            with builder.if_else(inside, likely=True) as (whole, piecewise):
-                with whole:
-                    ending = emit.load(values, last, lanes)
-                    put(builder.select(wanted, ending, ending.type(None)), each.index, last)
-                with piecewise:
-                    count = builder.sub(emit.size(source, 1), last)
-                    cgutils.raw_memcpy(builder, tail, builder.gep(values, [last]), count, n_bits // 8)
-                    put(builder.load(tail), each.index, last)
-        ends = []
-        for extreme, order, offset in ((least, "<", 1), (most, ">", 0)):
-            result = builder.extract_element(builder.load(extreme), I32(0))
-            for lane in range(1, lanes):
-                other = builder.extract_element(builder.load(extreme), I32(lane))
-                result = builder.select(builder.icmp_unsigned(order, other, result), other, result)
-            ends.append(builder.bitcast(builder.add(result, bits(offset)), real))
-        return context.make_tuple(builder, signature.return_type, ends)
-
-    return types.UniTuple(source.dtype, 2)(source, target, types.int64, types.int64), generate
+    last = builder.sub(emit.size(target, 1), I64(lanes))
+    filled = emit.splat(builder.sub(emit.size(source, 1), last), lanes)
+    wanted = builder.icmp_signed("<", ir.VectorType(I64, lanes)(list(range(lanes))), filled)
+    tail = cgutils.alloca_once_value(builder, ir.VectorType(real, lanes)(None))
+    with cgutils.for_range(builder, stop, start=start) as each:
+        values = emit.row(source, each.index)
+        with cgutils.for_range_slice(builder, I64(0), last, I64(lanes)) as (column, _):
+            put(emit.load(values, column, lanes), each.index, column)
+        # The last vector reads on into the next rows; near the end of the source it must not.
+        inside = builder.icmp_signed("<", builder.add(each.index, I64(lanes)), emit.size(source, 0))
+        with builder.if_else(inside, likely=True) as (whole, piecewise):
+            with whole:
+                ending = emit.load(values, last, lanes)
+                put(builder.select(wanted, ending, ending.type(None)), each.index, last)
+            with piecewise:
+                count = builder.sub(emit.size(source, 1), last)
+                cgutils.raw_memcpy(builder, tail, builder.gep(values, [last]), count, n_bits // 8)
+                put(builder.load(tail), each.index, last)
+    smallest = builder.add(emit.across(builder.load(least), partial(outer, "<")), bits(1))
+    largest = emit.across(builder.load(most), partial(outer, ">"))
+    return builder.bitcast(smallest, real), builder.bitcast(largest, real)
 
 
 def _depositor(rounding_error: bool) -> Any:
-    @intrinsic
-    def deposit(_: Any, X: Any, row: Any, factor: Any, splitters: Any, sums: Any, cluster: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            emit = Emitter(context, builder, signature, values)
-            X, row, factor, splitters, sums, cluster = emit.arguments
-            lanes = VECTOR_BYTES * 8 // signature.args[0].dtype.bitwidth
-            source, factor = emit.row(X, row), emit.splat(factor, lanes)
-            n_limbs, width = emit.size(sums, 1), emit.size(sums, 2)
-            target = builder.gep(sums.data, [builder.mul(cluster, builder.mul(n_limbs, width))])
+    @vector_loop()
+    def deposit(
+        emit: Emitter, builder: Any, X: Any, row: Whole, factor: Double, splitters: Any, sums: Any,
+        cluster: Whole,
+    ) -> None:  # fmt: skip
+        lanes, n_limbs, width = emit.lanes, emit.size(sums, 1), emit.size(sums, 2)
+        source, factor = emit.row(X, row), emit.splat(factor, lanes)
+        target = builder.gep(sums.data, [builder.mul(cluster, builder.mul(n_limbs, width))])
 
-            def add(piece: Any, limb: Any, column: Any) -> None:
-                offset = builder.add(builder.mul(limb, width), column)
-                emit.store(builder.fadd(emit.load(target, offset, lanes), piece), target, offset)
+        def add(piece: Any, limb: Any, column: Any) -> None:
+            offset = builder.add(builder.mul(limb, width), column)
+            emit.store(builder.fadd(emit.load(target, offset, lanes), piece), target, offset)
 
-            def each_column(last: Any) -> None:
-                with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (column, _):
-                    value = emit.load(source, column, lanes)
-                    if value.type.element != F64:
-                        value = builder.fpext(value, factor.type)
-                    term = builder.fmul(value, factor)
-                    if rounding_error:
-                        term = emit.math("fma", value, factor, builder.fneg(term))
-                    rest = cgutils.alloca_once_value(builder, term)
-                    with cgutils.for_range(builder, last) as limb:
-                        splitter = emit.splat(builder.load(builder.gep(splitters.data, [limb.index])), lanes)
-                        piece = builder.fsub(builder.fadd(builder.load(rest), splitter), splitter)
-                        builder.store(builder.fsub(builder.load(rest), piece), rest)
-                        add(piece, limb.index, column)
-                    add(builder.load(rest), last, column)
+        def each_column(last: Any) -> None:
+            with cgutils.for_range_slice(builder, I64(0), emit.size(X, 1), I64(lanes)) as (column, _):
+                value = builder.fpext(emit.load(source, column, lanes), factor.type)
+                term = builder.fmul(value, factor)
+                if rounding_error:
+                    term = emit.math("fma", value, factor, builder.fneg(term))
+                rest = cgutils.alloca_once_value(builder, term)
+                with cgutils.for_range(builder, last) as limb:
+                    splitter = emit.splat(emit.item(splitters.data, limb.index), lanes)
+                    piece = builder.fsub(builder.fadd(builder.load(rest), splitter), splitter)
+                    builder.store(builder.fsub(builder.load(rest), piece), rest)
+                    add(piece, limb.index, column)
+                add(builder.load(rest), last, column)
 
-            for usual in (1, 2):  # a constant count lets the compiler drop the loop over limbs
-                with builder.if_then(builder.icmp_signed("==", n_limbs, I64(usual))):
-                    each_column(I64(usual - 1))
-            with builder.if_then(builder.icmp_signed(">", n_limbs, I64(2))):
-                each_column(builder.sub(n_limbs, I64(1)))
-
-        return types.void(X, types.int64, types.float64, splitters, sums, types.int64), generate
+        for usual in (1, 2):  # a constant count lets the compiler drop the loop over limbs
+            with builder.if_then(builder.icmp_signed("==", n_limbs, I64(usual))):
+                each_column(I64(usual - 1))
+        with builder.if_then(builder.icmp_signed(">", n_limbs, I64(2))):
+            each_column(builder.sub(n_limbs, I64(1)))
 
     return deposit
 
@@ -395,11 +414,10 @@ def _depositor(rounding_error: bool) -> Any:
 deposit_product, deposit_rounding_error = _depositor(False), _depositor(True)
 
 
-@intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+@vector_loop(Double)
+def fma(emit: Emitter, builder: Any, a: Double, b: Double, c: Double) -> Any:
     """a * b + c with one rounding, as IEEE 754 defines it."""
-    real = types.float64
-    return real(real, real, real), lambda context, builder, signature, values: builder.fma(*values)
+    return builder.fma(a, b, c)
 
 
 @intrinsic(prefer_literal=True)
