@@ -203,10 +203,6 @@ class SeededRun(Run):
     def seeds(self) -> np.ndarray:
         return self._seeding.seeds
 
-    @property
-    def n_distinct(self) -> int:
-        return self._seeding.n_distinct
-
     def update(self, gone: np.ndarray, added: np.ndarray = NO_ROWS, tol: float | None = None) -> bool:
         """`replay`, from the seeds that the new set of rows gives. `reseeded` says whether those changed."""
         self.reseeded = False

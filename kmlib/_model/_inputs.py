@@ -1,5 +1,6 @@
 """Checks of what callers pass: parameters and weights. Each error names its cause."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 
 from .._engine._points import NO_WEIGHTS
 
+Check = Callable[[str, Any], Any]  # of a parameter's name and value. It gives the value as a plain scalar
+
 
 def shown(value: Any) -> str:
     """A wrong argument, for an error message. A collection may be the caller's rows, so it is only named."""
@@ -15,7 +18,7 @@ def shown(value: Any) -> str:
 
 
 def check_integer(name: str, value: Any, lowest: int = 1, highest: int = 2**31 - 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+    if not is_integer(value) or not lowest <= int(value) <= highest:
         raise ValueError(f"{name} must be an integer from {lowest} to {highest}, but is {shown(value)}.")
     return int(value)
 
@@ -24,6 +27,28 @@ def check_real(name: str, value: Any, lowest: float = 0.0, highest: float = 1e30
     if isinstance(value, bool) or not isinstance(value, Real) or not lowest <= float(value) <= highest:
         raise ValueError(f"{name} must be a number from {lowest:g} to {highest:g}, but is {shown(value)}.")
     return float(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise ValueError(f"{name} must be True or False, but is {shown(value)}.")
+    return bool(value)
+
+
+def one_of(*choices: str, otherwise: str = "") -> Check:
+    def check(name: str, value: Any) -> str:
+        if isinstance(value, str) and value in choices:
+            return str(value)
+        raise ValueError(
+            f"{name} must be {' or '.join(map(repr, choices))}{otherwise}, but is {shown(value)}."
+        )
+
+    return check
+
+
+def auto_or(check: Callable, *limits: float) -> Check:
+    auto = one_of("auto", otherwise=" or a positive integer" if check is check_integer else " or a number")
+    return lambda name, value: auto(name, value) if isinstance(value, str) else check(name, value, *limits)
 
 
 def resolve_seed(random_state: Any) -> int:

@@ -8,49 +8,39 @@ from scipy.special import gammaln
 
 from .._engine._settings import current
 from .._engine._variance import sums_and_squares
-from ._rows import Rows
 
 _STARTS = ("init", "means_init")
-_SUSPECT = (
-    0.01  # a column's sum over its root sum of squares, which is about 1 for a mean that is 0 by chance
-)
+_SUSPECT = 0.01  # a column's sum over its root sum of squares: about 1 if the mean is 0 by chance
 _SAMPLE = 4096
 
 
-def starts_of(params: dict[str, Any]) -> set[bytes]:
-    """The given starting centres, in a form that is quick to look up."""
-    arrays = [params[name] for name in _STARTS if np.ndim(params.get(name, 0)) == 2]
-    return {key for array in arrays for key in _keys(np.asarray(array))}
+def check_traces(state: Any, gone: np.ndarray, batch: Any, params: dict, clustered: Callable) -> None:
+    """Raise if what remains would give a removed row back.
 
-
-def _keys(X: np.ndarray) -> list[bytes]:
-    return [row.tobytes() for row in np.add(X, 0.0, dtype=np.float64)]
-
-
-def refuse_a_start(starts: set[bytes], leaving: np.ndarray, staying: Callable[[], np.ndarray]) -> None:
-    """A starting centre is a parameter, and is saved. It is harmless only if another row has its values."""
-    found = starts.intersection(_keys(leaving))
-    if found and found.difference(_keys(staying())):
+    `params` are the estimator's, and `clustered(slots, batch)` gives rows as the estimator sees them.
+    """
+    rows, found = state.rows, state.findings
+    if not found:  # before an insertion too, after which the columns no longer sum to zero
+        starts = [np.asarray(params[name]) for name in _STARTS if np.ndim(params.get(name, 0)) == 2]
+        found.update(centred=rows.is_centred(), starts={key for start in starts for key in _keys(start)})
+    if found["centred"] and len(gone) and not current["allow_centred"]:
+        raise ValueError(
+            "The columns sum to zero, as after StandardScaler or PCA, so the remaining rows would give a "
+            "removed one back. Fit the raw rows with kmlib.sklearn.make_pipeline(scaler, model), which "
+            "forgets as a whole. If the rows are not people's, allow it with "
+            "kmlib.settings(allow_centred=True). Nothing was changed."
+        )
+    # A starting centre is a parameter, and is saved. It is harmless only if another row has its values.
+    leaving = found["starts"] and len(gone) and found["starts"].intersection(_keys(clustered(gone, None)))
+    if leaving and leaving.difference(_keys(clustered(np.setdiff1d(rows.members(), gone), batch))):
         raise ValueError(
             "A row to be removed is also a starting centre (in init or means_init), so the model would go on "
             "holding it. Fit again without that row, from centres that are nobody's row. Nothing was changed."
         )
 
 
-def refuse_centred() -> None:
-    if current["allow_centred"]:
-        return
-    raise ValueError(
-        "The columns sum to zero, as after StandardScaler or PCA, so the remaining rows would give a removed "
-        "one back. Fit the raw rows with kmlib.sklearn.make_pipeline(scaler, model), which forgets as a "
-        "whole. If the rows are not people's, allow it with kmlib.settings(allow_centred=True). "
-        "Nothing was changed."
-    )
-
-
-def is_centred(rows: Rows) -> bool:
-    X, weights, _, _, n_features = rows.data
-    return sums_to_zero(X, rows.members(), weights[: rows.n_slots], n_features)
+def _keys(X: np.ndarray) -> list[bytes]:
+    return [row.tobytes() for row in np.add(X, 0.0, dtype=np.float64)]
 
 
 def sums_to_zero(X: np.ndarray, members: np.ndarray, weights: np.ndarray, n_features: int) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import validate_data
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
 
 from .._engine._points import LARGEST_VALUE, Points
 
@@ -47,6 +48,19 @@ def _reworded(name: str, table: Any, text: str) -> str:
     others = ", ".join(repr(column) for column, dtype in kinds if dtype.kind not in "biuf")
     where = f" These columns are not numeric: {others}." if others else ""
     return f"{name} must hold numbers, but has a string or another value that is no number.{where}"
+
+
+def as_array(name: str, values: Any, shape: tuple, dtype: Any, highest: float = LARGEST_VALUE) -> np.ndarray:
+    """A checked copy of a parameter that is an array, such as the starting centres."""
+    values = values.toarray() if sparse.issparse(values) else values
+    if np.shape(values) != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {np.shape(values)}.")
+    if type(values) is not np.ndarray or values.dtype != dtype:
+        options = {"dtype": dtype, "ensure_2d": False, "allow_nd": True, "input_name": name}
+        values = without_quotes(name, check_array, values, **options)
+    if not (largest := float(np.abs(values).max())) <= highest:
+        raise ValueError(f"{name} contains {'NaN' if np.isnan(largest) else f'a value beyond {highest:g}'}.")
+    return np.array(values, order="C")
 
 
 def check_values(X: np.ndarray) -> None:

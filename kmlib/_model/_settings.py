@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 from .._engine._settings import current
-from ._inputs import check_real
+from ._inputs import auto_or, check_real
 
 
 def settings(
@@ -35,9 +35,7 @@ def settings(
     switches = {"progress": progress, "allow_centred": allow_centred}
     changes: dict[str, Any] = {name: bool(value) for name, value in switches.items() if value is not None}
     if replay_memory is not None:
-        automatic = isinstance(replay_memory, str) and replay_memory == "auto"
-        name = "replay_memory, unless 'auto',"
-        changes["replay_memory"] = "auto" if automatic else check_real(name, replay_memory, 0, float("inf"))
+        changes["replay_memory"] = auto_or(check_real, 0, float("inf"))("replay_memory", replay_memory)
     restore = ExitStack()
     restore.callback(current.update, {name: current[name] for name in changes})
     current.update(changes)

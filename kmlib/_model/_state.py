@@ -22,7 +22,6 @@ _Method = TypeVar("_Method", bound=Callable)
 class Fit:
     """A fitted model. This plain one is only a summary, so any change of its rows means a refit."""
 
-    n_distinct: int | None = None  # the number of distinct points, when seeding ran out of them
     outcome: Outcome = "refit"  # the work that training took, which can be less for a pipeline
     old_numbers = False  # whether its clusters are numbered as format version 2 did for several runs
 

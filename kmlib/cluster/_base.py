@@ -1,7 +1,7 @@
 """What the five estimators share: fitting, their side of a request, verification and fitted attributes."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._engine._assign import UNLABELLED
 from .._model._display import Discreet
 from .._model._inputs import as_weights, check_integer, resolve_seed
-from .._model._leaks import is_centred, refuse_a_start, refuse_centred, starts_of
+from .._model._leaks import check_traces
 from .._model._matrix import as_matrix
 from .._model._naming import IdSource, ids_for_fit, split_column, without_column
 from .._model._requests import DeletionResult as DeletionResult  # stored pickles name it here
@@ -29,7 +29,7 @@ _BLOCK = 4096  # rows
 class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimator):
     """A clustering that can forget rows.
 
-    A subclass provides `_checked_params`, `_train`, `_label` (for `labels_`), `predict` and `score`, and
+    A subclass provides `_checks`, `_train`, `_label` (for `labels_`), `predict` and `score`, and
     names its cluster-count parameter in `_size_parameter`. Its fitted attributes are properties that read
     `_summary()`; what is costly goes through `_cached`, and what reads the state twice is `exclusive`.
     """
@@ -65,7 +65,7 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
         vars(draft).update(vars(self))
         vars(draft).pop("_keeper", None)
         draft._fit(*ids_for_fit(X, y, ids), sample_weight)
-        draft._warn(draft._state)
+        draft._warn(3 if type(self).fit is Deletable.fit else 4)
         with self._turn():
             self.__dict__ = vars(draft)
         return self
@@ -108,18 +108,10 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
             )
 
     def _check_traces(self, state: State, gone: np.ndarray, batch: Batch | None) -> None:
-        rows, found = state.rows, state.findings
-        if not found:  # before an insertion too, after which the columns no longer sum to zero
-            found.update(centred=is_centred(rows), starts=starts_of(state.params))
-        if found["centred"] and len(gone):
-            refuse_centred()
-        if found["starts"] and len(gone):
+        def clustered(slots: np.ndarray, batch: Any) -> np.ndarray:
+            return np.concatenate([state.rows.values(slots), *([] if batch is None else [batch.X])])
 
-            def staying() -> np.ndarray:
-                others = rows.values(np.setdiff1d(rows.members(), gone, assume_unique=True))
-                return others if batch is None else np.concatenate([others, batch.X])
-
-            refuse_a_start(found["starts"], rows.values(gone), staying)
+        check_traces(state, gone, batch, state.params, clustered)
 
     def _trainer(self, state: State, gone: np.ndarray, batch: Batch | None) -> Callable:
         return self._train
@@ -144,22 +136,17 @@ class Deletable(Discreet, Requests, StoredClustering, ClusterMixin, BaseEstimato
         per_row = {name: values[slots] for name, values in state.rows.per_row.items()}
         return pd.DataFrame(X, columns=names, copy=False), per_row
 
-    def _warn(self, state: State) -> None:
+    def _warn(self, stacklevel: int) -> None:
         """Tell the caller of `fit` about doubtful input. Requests never warn, since a warning may raise."""
-        size, n_distinct = state.params[self._size_parameter], state.fit.n_distinct
-        if n_distinct is not None and n_distinct < size:
-            message = (
-                f"X has only {n_distinct} distinct rows with a positive weight, fewer than "
-                f"{self._size_parameter}={size}; some clusters will be empty."
+        for warning in self._doubts(self._current()):
+            warnings.warn(warning, stacklevel=stacklevel)
+
+    def _doubts(self, state: State) -> Iterator[Warning]:
+        if (n_used := self._n_used(state)) < (size := state.params[self._size_parameter]):
+            yield ConvergenceWarning(
+                f"Only {n_used} of the {size} clusters hold rows with a positive weight. X may have too few "
+                f"distinct rows; start from other centres, or lower {self._size_parameter}."
             )
-        elif (n_used := self._n_used(state)) < size:
-            message = (
-                f"Only {n_used} of the {size} clusters hold rows with a positive weight. "
-                f"Start from other centres, or lower {self._size_parameter}."
-            )
-        else:
-            return
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _n_used(self, state: State) -> int:
         """How many clusters are not empty."""

@@ -70,6 +70,7 @@ class BisectingKMeans(Centroids):
     """
 
     _format_name = "BisectingKMeans"
+    _checks = {"n_trials": check_integer, "max_iter": check_integer}
     _takes_the_nearest_centre = False  # a row walks down the tree of splits
 
     def __init__(
@@ -79,13 +80,6 @@ class BisectingKMeans(Centroids):
         self.n_trials = n_trials
         self.max_iter = max_iter
         self.random_state = random_state
-
-    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
-        return {
-            "n_clusters": int(self.n_clusters),
-            "n_trials": check_integer("n_trials", self.n_trials),
-            "max_iter": check_integer("max_iter", self.max_iter),
-        }
 
     def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
         k, n_trials = params["n_clusters"], params["n_trials"]
@@ -101,15 +95,13 @@ class BisectingKMeans(Centroids):
             clusters[parent], centres[[parent, new]] = halves[0], split.centres
             clusters.append(halves[1])
             for label in (parent, new):
-                part = clusters[label]
-                losses[label] = (
-                    loss(rows, part, centres, np.full(len(part), label, np.int32)) if len(part) else -1
-                )
+                labels = np.full(len(clusters[label]), label, np.int32)
+                losses[label] = loss(rows, clusters[label], centres, labels) if len(labels) else -1
             splits.append(split._replace(sides=np.empty(0)))
             parents.append(parent)
         runs = splits or [_best_split(rows, clusters[0], 1, rule, range(SPLIT, SPLIT + 1))]
         pairs = np.array([rows.trimmed(split.centres) for split in splits], centres.dtype)
-        fit = Fit(
+        return Fit(
             {
                 "centres": rows.trimmed(centres if splits else runs[0].centres),
                 "n_iter": np.array(max(run.n_iter for run in runs), np.int64),
@@ -118,16 +110,11 @@ class BisectingKMeans(Centroids):
                 "split_centres": pairs.reshape(k - 1, 2, rows.data.n_features),
             }
         )
-        if not all(map(len, clusters)):
-            fit.n_distinct = len(np.unique(rows.data.X[np.concatenate(clusters)], axis=0))
-        return fit
 
     def _label(self, rows: Points) -> np.ndarray:
         summary, members = self._summary(), rows.members()
         labels = np.zeros(len(members), np.int32)
-        for new, (parent, pair) in enumerate(
-            zip(summary["split_parents"], summary["split_centres"], strict=True), 1
-        ):
-            inside = np.flatnonzero(labels == parent)
+        for new, pair in enumerate(summary["split_centres"], 1):
+            inside = np.flatnonzero(labels == summary["split_parents"][new - 1])
             labels[inside[assign(rows, members[inside], rows.padded(pair)) == 1]] = new
         return labels

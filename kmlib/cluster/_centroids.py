@@ -28,7 +28,6 @@ class ReplayFit(Fit):
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.n_distinct = run.n_distinct if isinstance(run, SeededRun) else None
 
     def summary(self) -> Summary:
         return self.checkpoint()()
@@ -96,10 +95,8 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):
         """The distance from each row of X to each centre, shape (n_rows, n_clusters)."""
         from scipy.spatial.distance import cdist
 
-        centres, matrices = (
-            self.cluster_centers_,
-            (self._matrix(part, finite=True) for part in self._blocks(X)),
-        )
+        centres = self.cluster_centers_
+        matrices = (self._matrix(part, finite=True) for part in self._blocks(X))
         parts = [cdist(matrix, centres).astype(matrix.dtype, copy=False) for matrix in matrices]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
@@ -122,3 +119,13 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Deletable):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+class Seeded(Centroids):
+    """One whose result is a `ReplayFit`'s."""
+
+    @property
+    @exclusive
+    def seed_ids_(self) -> np.ndarray:
+        """The ids of the rows that the run started from, in the order drawn; none if `init` gave it."""
+        return self.ids_[self._summary()["seed_rows"]]

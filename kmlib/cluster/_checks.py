@@ -9,7 +9,7 @@ from .._engine import _em
 from .._engine._points import LARGEST_VALUE
 from .._storage._file import Arrays
 
-_HUGE = float(np.finfo(np.float64).max)
+HUGE = float(np.finfo(np.float64).max)
 _FARTHEST = 2 * LARGEST_VALUE  # rounding can carry a centre just past the rows
 
 
@@ -67,21 +67,18 @@ def summary_specs(estimator: str, params: dict[str, Any], X: np.ndarray) -> dict
             }
         case "GaussianMixture":
             shape = (k, d) if params["covariance_type"] == "diag" else (k, d, d)
-            start = params["precisions_init"]
-            if start is not None and not _is_positive_definite(start):
-                raise ValueError("precisions_init must hold symmetric, positive definite matrices")
-            reach = _FARTHEST if params["means_init"] is None else _HUGE
+            reach = _FARTHEST if params["means_init"] is None else HUGE
             return common | {
                 "centres": Spec(np.float64, (k, d), -reach, reach),
                 "weights": Spec(np.float64, (k,), 0, 2, lambda shares: abs(shares.sum() - 1) < 1e-4),
-                "covariances": Spec(np.float64, shape, -_HUGE, _HUGE, _can_be_factored),
+                "covariances": Spec(np.float64, shape, -HUGE, HUGE, _can_be_factored),
                 "labels": Spec(np.int32, (n,), 0, k - 1),
-                "lower_bound": Spec(np.float64, (), -np.inf, _HUGE),
+                "lower_bound": Spec(np.float64, (), -np.inf, HUGE),
             }
     return common | seeds
 
 
-def _is_positive_definite(matrices: np.ndarray) -> bool:
+def is_positive_definite(matrices: np.ndarray) -> bool:
     """Whether all of a stack are, to the tolerance of a fit. A stack of vectors holds diagonals."""
     if matrices.ndim == 2:
         return bool(matrices.min() > 0)
@@ -97,4 +94,4 @@ def _is_positive_definite(matrices: np.ndarray) -> bool:
 
 def _can_be_factored(covariances: np.ndarray) -> bool:
     variances = covariances if covariances.ndim == 2 else covariances.diagonal(axis1=1, axis2=2)
-    return variances.min() >= np.finfo(np.float64).tiny and _is_positive_definite(covariances)
+    return variances.min() >= np.finfo(np.float64).tiny and is_positive_definite(covariances)

@@ -11,7 +11,7 @@ from .._engine._points import NO_WEIGHTS, Points
 from .._engine._run import NO_ROWS
 from .._engine._seeding import SeededRun
 from .._engine._update import Rule
-from .._model._inputs import check_integer, shown
+from .._model._inputs import auto_or, check_flag, check_integer
 from .._model._rows import Rows
 from .._model._state import Fit, Outcome, Summary, exclusive
 from ._centroids import Centroids, run_summary
@@ -53,8 +53,6 @@ class _TreeFit(Fit):
         for leaf in range(n_leaves):
             self._fit_leaf(leaf)
         self._root = self._fit_root(None)
-        if all(run is None or run.n_distinct < self._k for run in self._runs):
-            self.n_distinct = len(np.unique(rows.data.X[members], axis=0))
 
     def _weighted(self, rows: np.ndarray) -> np.ndarray:
         weights = self._rows.data.weights
@@ -69,9 +67,8 @@ class _TreeFit(Fit):
     def _fit_leaf(self, leaf: int) -> None:
         data, members = self._rows.data, self._members[leaf]
         members = self._members[leaf] = members[data.alive[members]]
-        self._runs[leaf] = (
-            SeededRun(self._rows, members, self._k, self._rule) if len(members) >= self._k else None
-        )
+        has_a_run = len(members) >= self._k
+        self._runs[leaf] = SeededRun(self._rows, members, self._k, self._rule) if has_a_run else None
         self._pass_on(leaf)
 
     def _pass_on(self, leaf: int) -> None:
@@ -177,6 +174,8 @@ class DCKMeans(Centroids):
     """
 
     _format_name = "DCKMeans"
+    _checks = {"n_leaves": auto_or(check_integer, 1, 2**16), "max_iter": check_integer}
+    _checks |= {"weight_leaves": check_flag, "replay": check_flag}
 
     def __init__(
         self,
@@ -194,21 +193,6 @@ class DCKMeans(Centroids):
         self.replay = replay
         self.max_iter = max_iter
         self.random_state = random_state
-
-    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
-        for name in ("weight_leaves", "replay"):
-            if not isinstance(getattr(self, name), (bool, np.bool_)):
-                raise ValueError(f"{name} must be True or False, but is {shown(getattr(self, name))}.")
-        automatic = isinstance(self.n_leaves, str) and self.n_leaves == "auto"
-        return {
-            "n_clusters": int(self.n_clusters),
-            "n_leaves": "auto"
-            if automatic
-            else check_integer("n_leaves, unless 'auto',", self.n_leaves, 1, 2**16),
-            "weight_leaves": bool(self.weight_leaves),
-            "replay": bool(self.replay),
-            "max_iter": check_integer("max_iter", self.max_iter),
-        }
 
     def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
         return _TreeFit(rows, params)

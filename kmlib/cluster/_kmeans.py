@@ -3,20 +3,18 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
-from .._engine._points import LARGEST_VALUE
 from .._engine._run import Run
 from .._engine._seeding import SeededRun
 from .._engine._update import Rule
-from .._model._inputs import check_integer, check_real, shown
-from .._model._matrix import without_quotes
+from .._model._inputs import check_integer, check_real, one_of
+from .._model._matrix import as_array
 from .._model._rows import Rows
 from .._model._state import Fit, exclusive
-from ._centroids import Centroids, ReplayFit
+from ._centroids import ReplayFit, Seeded
 
 
-class KMeans(Centroids):
+class KMeans(Seeded):
     """k-means++ and Lloyd's algorithm, weighted through `sample_weight`.
 
     A request replays the stored iterations, and rechecks only rows near a boundary. One that changes the
@@ -56,6 +54,7 @@ class KMeans(Centroids):
     """
 
     _format_name = "KMeans"
+    _checks = {"max_iter": check_integer, "tol": check_real}
 
     def __init__(
         self,
@@ -73,37 +72,17 @@ class KMeans(Centroids):
         self.random_state = random_state
 
     def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
-        return {
-            "n_clusters": int(self.n_clusters),
-            "init": self._checked_init(X),
-            "max_iter": check_integer("max_iter", self.max_iter),
-            "tol": check_real("tol", self.tol),
-        }
-
-    def _checked_init(self, X: np.ndarray) -> str | np.ndarray:
-        init, shape = self.init, (self.n_clusters, X.shape[1])
-        if isinstance(init, str) and init == "k-means++":
-            return "k-means++"
-        if isinstance(init, str) or callable(init) or np.shape(init) != shape:
-            found = f"has shape {np.shape(init)}" if np.ndim(init) else f"is {shown(init)}"
-            raise ValueError(f"init must be 'k-means++' or an array of shape {shape}, but {found}.")
-        if type(init) is not np.ndarray or init.dtype != X.dtype:
-            init = without_quotes("init", check_array, init, dtype=X.dtype, input_name="init")
-        if not float(np.abs(init).max()) <= LARGEST_VALUE:
-            raise ValueError(f"init contains NaN, infinity or a value beyond {LARGEST_VALUE:g}.")
-        return np.array(init, order="C")
+        if not np.ndim(self.init):
+            init = one_of("k-means++", otherwise=" or an array")("init", self.init)
+        else:
+            init = as_array("init", self.init, (self.n_clusters, X.shape[1]), X.dtype)
+        return super()._checked_params(X) | {"init": init}
 
     def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
         rule = Rule(params["max_iter"], params["tol"], seed=params["random_state"])
         if isinstance(params["init"], str):
             return ReplayFit(SeededRun(rows, rows.members(), params["n_clusters"], rule))
         return ReplayFit(Run(rows, rows.members(), rows.padded(params["init"]), rule))
-
-    @property
-    @exclusive
-    def seed_ids_(self) -> np.ndarray:
-        """The ids of the k-means++ seeds, in the order drawn; empty when `init` is an array."""
-        return self.ids_[self._summary()["seed_rows"]]
 
     @property
     @exclusive

@@ -1,21 +1,22 @@
 """The Gaussian mixture estimator."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 from .._engine import _em
 from .._engine._em_threads import serial_blas
 from .._engine._run import assign
 from .._engine._seeding import SeededRun
 from .._engine._update import Rule
-from .._model._inputs import as_weights, check_integer, check_real, shown
-from .._model._matrix import without_quotes
+from .._model._inputs import as_weights, check_integer, check_real, one_of
+from .._model._matrix import as_array
 from .._model._rows import Rows
 from .._model._state import Fit, State, Summary, exclusive
 from ._base import Deletable
+from ._checks import HUGE, is_positive_definite
 
 _K_MEANS_MAX_ITER = 300
 _ROUNDING = 1e-9
@@ -68,6 +69,8 @@ class GaussianMixture(Deletable):
 
     _format_name = "GaussianMixture"
     _size_parameter = "n_components"
+    _checks = {"covariance_type": one_of("full", "diag"), "tol": check_real, "reg_covar": check_real}
+    _checks["max_iter"] = partial(check_integer, lowest=0)
 
     def __init__(
         self,
@@ -93,42 +96,28 @@ class GaussianMixture(Deletable):
         self.random_state = random_state
 
     def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
-        if not isinstance(self.covariance_type, str) or self.covariance_type not in ("full", "diag"):
-            raise ValueError(
-                f"covariance_type must be 'full' or 'diag', but is {shown(self.covariance_type)}."
-            )
-        k, d = int(self.n_components), X.shape[1]
-        weights = self._checked_start("weights_init", (k,))
+        params = super()._checked_params(X)
+        k, d = params["n_components"], X.shape[1]
+        shapes = (k,), (k, d), (k, d) if params["covariance_type"] == "diag" else (k, d, d)
+        for name, shape in zip(("weights_init", "means_init", "precisions_init"), shapes, strict=True):
+            given = getattr(self, name)
+            params[name] = None if given is None else as_array(name, given, shape, np.float64, HUGE)
+        weights, precisions = params["weights_init"], params["precisions_init"]
         if weights is not None and (weights.min() < 0 or abs(weights.sum() - 1) > 1e-5):
             raise ValueError("weights_init must be non-negative and sum to 1.")
-        shape = (k, d) if self.covariance_type == "diag" else (k, d, d)
-        return {
-            "n_components": k,
-            "covariance_type": str(self.covariance_type),
-            "tol": check_real("tol", self.tol),
-            "reg_covar": check_real("reg_covar", self.reg_covar),
-            "max_iter": check_integer("max_iter", self.max_iter, 0),
-            "weights_init": weights,
-            "means_init": self._checked_start("means_init", (k, d)),
-            "precisions_init": self._checked_start("precisions_init", shape),
-        }
-
-    def _checked_start(self, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
-        value = getattr(self, name)
-        if value is None:
-            return None
-        if np.shape(value) != shape:
-            raise ValueError(f"{name} must have shape {shape}, but has {np.shape(value)}.")
-        options = {"order": "C", "copy": True, "ensure_2d": False, "allow_nd": True, "input_name": name}
-        return without_quotes(name, check_array, value, dtype=np.float64, **options)
+        if precisions is not None and not is_positive_definite(precisions):
+            raise ValueError(
+                "precisions_init must be positive, or hold symmetric, positive definite matrices."
+            )
+        return params
 
     def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
         X, _, weights = rows.remaining()
         weights = np.ones(len(X)) if weights is None else weights
         with serial_blas():
-            start, n_distinct = _start(rows, X, weights, params)
+            start = _start(rows, X, weights, params)
         run = _em.run_em(X, weights, start, params["reg_covar"], params["max_iter"], params["tol"])
-        fit = Fit(
+        return Fit(
             {
                 "centres": run.mixture.means,
                 "weights": run.mixture.weights,
@@ -139,8 +128,6 @@ class GaussianMixture(Deletable):
                 "converged": np.array(run.converged),
             }
         )
-        fit.n_distinct = n_distinct
-        return fit
 
     def _label(self, rows: Rows) -> np.ndarray:
         return self._summary()["labels"]
@@ -240,41 +227,30 @@ class GaussianMixture(Deletable):
         return float(self._summary()["lower_bound"])
 
 
-def _start(
-    rows: Rows, X: np.ndarray, weights: np.ndarray, params: dict[str, Any]
-) -> tuple[_em.Mixture, int | None]:
-    """The given start, completed from a partition; and how many distinct seeds k-means found, if it ran."""
+def _start(rows: Rows, X: np.ndarray, weights: np.ndarray, params: dict[str, Any]) -> _em.Mixture:
+    """The given start, completed from a partition."""
     precisions = params["precisions_init"]
     given = {
         "weights": params["weights_init"],
         "means": params["means_init"],
-        "covariances": None if precisions is None else _covariances_from(precisions),
+        "covariances": None if precisions is None else _inverses(precisions),
     }
     given = {name: value for name, value in given.items() if value is not None}
     if len(given) == len(_em.Mixture._fields):
-        return _em.Mixture(**given), None
+        return _em.Mixture(**given)
     if "means" in given:
-        centres, n_distinct = given["means"], None
-        labels = assign(rows, rows.members(), rows.padded(centres))
+        centres, labels = given["means"], assign(rows, rows.members(), rows.padded(given["means"]))
     else:
         rule = Rule(_K_MEANS_MAX_ITER, seed=params["random_state"])
         run = SeededRun(rows, rows.members(), params["n_components"], rule)
-        centres, labels, n_distinct = rows.trimmed(run.centres), run.final_partition()[0], run.n_distinct
+        centres, labels = rows.trimmed(run.centres), run.final_partition()[0]
     diagonal = params["covariance_type"] == "diag"
     start = _em.mixture_of_partition(X, weights, labels, centres, diagonal, params["reg_covar"])
-    return start._replace(**given), n_distinct
+    return start._replace(**given)
 
 
-def _covariances_from(precisions: np.ndarray) -> np.ndarray:
-    if precisions.ndim == 2:
-        if precisions.min() <= 0:
-            raise ValueError("precisions_init must be positive.")
-        return 1 / precisions
-    scales = np.abs(precisions).max(axis=(1, 2), keepdims=True)
-    try:
-        if (np.abs(precisions - precisions.mT) > 1e-5 * scales).any():
-            raise ValueError("a matrix is not symmetric")
-        roots = np.array([_em.inverse_cholesky(precision) for precision in precisions])
-    except ValueError:
-        raise ValueError("precisions_init must hold symmetric, positive definite matrices.") from None
+def _inverses(matrices: np.ndarray) -> np.ndarray:
+    if matrices.ndim == 2:  # diagonals
+        return 1 / matrices
+    roots = np.array([_em.inverse_cholesky(matrix) for matrix in matrices])
     return roots.mT @ roots

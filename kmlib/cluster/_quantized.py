@@ -3,8 +3,8 @@
 Deleting a row moves a mean a little, and so rarely moves it to another lattice point.
 """
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +18,10 @@ from .._engine._numeric._simd import on_stack
 from .._engine._record import CURRENT, DOUBT, LOSS, MEANS, NEXT
 from .._engine._seeding import SeededRun
 from .._engine._walk import CONVERGED, EXHAUSTED, RUNNING, walker
-from .._model._inputs import check_integer, check_real
+from .._model._inputs import auto_or, check_integer, check_real
 from .._model._rows import Rows
-from .._model._state import Fit, Outcome, Summary, exclusive
-from ._centroids import Centroids, ReplayFit
+from .._model._state import Fit, Outcome, Summary
+from ._centroids import ReplayFit, Seeded
 
 _BLOCK = 1024  # columns whose phases are drawn together
 
@@ -109,9 +109,8 @@ def _epsilon(rows: Rows, params: dict[str, Any]) -> float:
 class _QuantizedFit(ReplayFit):
     def __init__(self, rows: Rows, params: dict[str, Any]) -> None:
         self._rows, self._params = rows, params
-        rule = _LatticeRule(
-            params["max_iter"], _epsilon(rows, params), params["gamma"], params["random_state"]
-        )
+        epsilon = _epsilon(rows, params)
+        rule = _LatticeRule(params["max_iter"], epsilon, params["gamma"], params["random_state"])
         super().__init__(SeededRun(rows, rows.members(), params["n_clusters"], rule))
 
     def checkpoint(self) -> Callable[[], Summary]:
@@ -126,7 +125,7 @@ class _QuantizedFit(ReplayFit):
         return "updated" if outcome == "unchanged" and self.run.rerouted else outcome
 
 
-class QKMeans(Centroids):
+class QKMeans(Seeded):
     """k-means whose centres snap to a random lattice at every step, so that most deletions change nothing.
 
     A deletion's outcome is "unchanged" when every stored step still holds. Otherwise the paper retrains;
@@ -164,6 +163,8 @@ class QKMeans(Centroids):
     """
 
     _format_name = "QKMeans"
+    _checks = {"epsilon": auto_or(check_real, 1e-30, 1e30), "max_iter": check_integer}
+    _checks["gamma"] = partial(check_real, highest=1.0)
 
     def __init__(
         self,
@@ -180,37 +181,19 @@ class QKMeans(Centroids):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
-        automatic = isinstance(self.epsilon, str) and self.epsilon == "auto"
-        return {
-            "n_clusters": int(self.n_clusters),
-            "epsilon": "auto"
-            if automatic
-            else check_real("epsilon, unless 'auto',", self.epsilon, 1e-30, 1e30),
-            "gamma": check_real("gamma", self.gamma, 0.0, 1.0),
-            "max_iter": check_integer("max_iter", self.max_iter),
-        }
-
     def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
         return _QuantizedFit(rows, params)
 
-    def _warn(self, state: Any) -> None:
-        super()._warn(state)
+    def _doubts(self, state: Any) -> Iterator[Warning]:
+        yield from super()._doubts(state)
         largest = state.rows.largest
         if state.params["epsilon"] == "auto" and (largest > 3 or 0 < largest < 0.1):
-            message = (
+            yield UserWarning(
                 f"epsilon='auto' assumes data in [0, 1], but the largest magnitude in X is "
                 f"{'above 3' if largest > 3 else 'below 0.1'}; scale X or pass epsilon."
             )
-            warnings.warn(message, stacklevel=3)
 
     @property
     def epsilon_(self) -> float:
         """The lattice spacing in use; "auto" follows the number of remaining rows."""
         return float(self._summary()["epsilon"])
-
-    @property
-    @exclusive
-    def seed_ids_(self) -> np.ndarray:
-        """The ids of the k-means++ seeds, in the order drawn."""
-        return self.ids_[self._summary()["seed_rows"]]

@@ -9,7 +9,7 @@ import numpy as np
 from .._engine._assign import UNLABELLED
 from .._engine._points import NO_WEIGHTS
 from .._model._ids import as_ids
-from .._model._inputs import as_weights, check_integer
+from .._model._inputs import Check, as_weights, check_integer
 from .._model._matrix import check_values
 from .._model._naming import IdSource
 from .._model._rows import Batch, Rows
@@ -26,10 +26,12 @@ class StoredClustering(Stored):
     """The parameters, the remaining rows, and the summary of their fit."""
 
     _size_parameter = "n_clusters"
+    _checks: dict[str, Check] = {}  # of the other parameters, but for `random_state` and any arrays
 
     def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
         """Every constructor argument but `random_state`, checked, as a plain scalar or a new array."""
-        raise NotImplementedError
+        checks = {self._size_parameter: check_integer} | self._checks
+        return {name: check(name, getattr(self, name)) for name, check in checks.items()}
 
     def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
         """Fit to the remaining rows. `params` are frozen, with the resolved seed as "random_state"."""
@@ -84,9 +86,8 @@ class StoredClustering(Stored):
         return Records.of(batch.X, batch.ids, {"sample_weight": batch.weights})
 
     def _batch_of(self, records: Records) -> Batch:
-        return self._current().rows.batch(
-            records.X, records.id_array(), records.weights().get("sample_weight")
-        )
+        weights = records.weights().get("sample_weight")
+        return self._current().rows.batch(records.X, records.id_array(), weights)
 
     @classmethod
     def _from_result(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._model._leaks import refuse_a_start, refuse_centred, starts_of
+from .._model._leaks import check_traces
 from .._model._requests import Requests
 from .._model._state import State, exclusive
 from ..cluster._base import Deletable
@@ -40,11 +40,8 @@ def _successor(old: Chain, gone: np.ndarray, batch: Table | None, raw: RawRows, 
 def _answers(chain: Chain, table: Table) -> Any:
     """What the steps make of the rows, as far as they can transform them."""
     X = chain.transform(table)
-    return (
-        X
-        if isinstance(chain.last, Deletable) or not hasattr(chain.last, "transform")
-        else chain.last.transform(X)
-    )
+    transforms = hasattr(chain.last, "transform") and not isinstance(chain.last, Deletable)
+    return chain.last.transform(X) if transforms else X
 
 
 class Forgetting(Requests):
@@ -73,23 +70,14 @@ class Forgetting(Requests):
 
     def _check_traces(self, state: State, gone: np.ndarray, batch: Table | None) -> None:
         """Only the raw columns must not sum to zero, since every request fits the steps again."""
-        if not state.findings:
-            starts = starts_of(getattr(state.params.steps[-1][1], "__dict__", {}))
-            state.findings.update(centred=state.rows.is_centred(), starts=starts)
-        if state.findings["centred"] and len(gone):
-            refuse_centred()
-        if state.findings["starts"] and len(gone):
-            chain, raw = self._chain(), state.rows
 
-            def seen(table: Table) -> np.ndarray:
-                X = chain.transform(table.conformed(raw.table))
-                return X.toarray() if sparse.issparse(X) else np.asarray(X, np.float64)
+        def clustered(slots: np.ndarray, batch: Any) -> np.ndarray:
+            table = state.rows.table.take(slots)
+            table = table if batch is None else table.joined(batch)
+            X = self._chain().transform(table.conformed(state.rows.table))
+            return X.toarray() if sparse.issparse(X) else np.asarray(X, np.float64)
 
-            def staying() -> np.ndarray:
-                others = raw.table.take(np.setdiff1d(raw.members(), gone, assume_unique=True))
-                return seen(others if batch is None else others.joined(batch))
-
-            refuse_a_start(state.findings["starts"], seen(raw.table.take(gone)), staying)
+        check_traces(state, gone, batch, getattr(state.params.steps[-1][1], "__dict__", {}), clustered)
 
     def _trainer(self, state: State, gone: np.ndarray, batch: Table | None) -> Callable:
         return partial(_successor, state.fit, gone, batch)  # type: ignore[arg-type]

@@ -2,30 +2,21 @@
 
 import math
 import os
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
-from .._model._inputs import check_integer, check_real, shown
+from .._model._inputs import auto_or, check_flag, check_integer, check_real, one_of
+from .._model._matrix import as_array
 from .._model._rows import Rows
 from .._model._state import Fit, State, Summary, exclusive
-from ..cluster._centroids import Centroids
-from ._restarts import Restarts, as_centres, count_runs
+from ..cluster._centroids import Seeded
+from ._restarts import Restarts, count_runs
 
 _LARGEST_DENSE_BYTES = 2**30
 _BLOCK_VALUES = 2**23  # of sparse rows that are made dense to be labelled
-
-
-def _check_choice(name: str, value: Any, choices: tuple[str, ...], otherwise: str = "") -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(
-            f"{name} must be {' or '.join(map(repr, choices))}{otherwise}, but is {shown(value)}."
-        )
-    return str(value)
 
 
 def _made_dense(X: Any) -> np.ndarray:
@@ -39,7 +30,7 @@ def _made_dense(X: Any) -> np.ndarray:
     return X.toarray()
 
 
-class KMeans(Centroids):
+class KMeans(Seeded):
     """A replacement for `sklearn.cluster.KMeans` whose rows can be deleted, inserted and updated.
 
     After any request, the model is the one that a fit on its current rows would give, bit for bit.
@@ -89,6 +80,8 @@ class KMeans(Centroids):
     """
 
     _format_name = "sklearn.KMeans"
+    _checks = {"n_init": auto_or(check_integer), "max_iter": check_integer, "tol": check_real}
+    _checks |= {"copy_x": check_flag, "algorithm": one_of("lloyd", "elkan")}
 
     def __init__(
         self,
@@ -144,26 +137,13 @@ class KMeans(Centroids):
         return (rows[start : start + step] for start in range(0, X.shape[0], step))
 
     def _checked_params(self, X: np.ndarray) -> dict[str, Any]:
-        init, n_init, verbose = self.init, self.n_init, self.verbose
+        init = self.init
         if isinstance(init, str) or init is None:
-            init = _check_choice("init", init, ("k-means++", "random"), ", an array or a function")
+            init = one_of("k-means++", "random", otherwise=", an array or a function")("init", init)
         elif not callable(init):
-            init = as_centres(init, self.n_clusters, X, "init")
-        if isinstance(n_init, str):
-            n_init = _check_choice("n_init", n_init, ("auto",), " or a positive integer")
-        if not isinstance(self.copy_x, (bool, np.bool_)):
-            raise ValueError(f"copy_x must be True or False, but is {shown(self.copy_x)}.")
-        verbose = int(verbose) if isinstance(verbose, (bool, np.bool_)) else verbose
-        return {
-            "n_clusters": int(self.n_clusters),
-            "init": init,
-            "n_init": n_init if isinstance(n_init, str) else check_integer("n_init", n_init),
-            "max_iter": check_integer("max_iter", self.max_iter),
-            "tol": check_real("tol", self.tol),
-            "verbose": check_integer("verbose", verbose, 0),
-            "copy_x": bool(self.copy_x),
-            "algorithm": _check_choice("algorithm", self.algorithm, ("lloyd", "elkan")),
-        }
+            init = as_array("init", init, (self.n_clusters, X.shape[1]), X.dtype)
+        verbose = int(self.verbose) if isinstance(self.verbose, (bool, np.bool_)) else self.verbose
+        return super()._checked_params(X) | {"init": init, "verbose": check_integer("verbose", verbose, 0)}
 
     def _train(self, rows: Rows, params: dict[str, Any]) -> Fit:
         return Restarts(rows, params)
@@ -175,23 +155,17 @@ class KMeans(Centroids):
         fit = self._current().fit
         if not old_numbers or not isinstance(fit, Restarts):
             return super()._verified(old_numbers)
-        return fit.summary() | {
-            "centres": fit.run.points.trimmed(fit.run.centres),
-            "labels": fit.run.final_labels(),
-        }
+        run = fit.run
+        return fit.summary() | {"centres": run.points.trimmed(run.centres), "labels": run.final_labels()}
 
-    def _warn(self, state: State) -> None:
-        params, fit, k = state.params, state.fit, state.params["n_clusters"]
+    def _doubts(self, state: State) -> Iterator[Warning]:
+        params, fit = state.params, state.fit
         assert isinstance(fit, Restarts)
         if (n_init := params["n_init"]) not in ("auto", len(fit.runs)):
-            message = f"init is an array, so every run would be the same; n_init={n_init} is ignored."
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
-        if params["algorithm"] == "elkan" and k == 1:
-            message = "With one cluster, algorithm='elkan' has nothing to skip."
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
-        if (n_used := self._n_used(state)) < k:
-            message = f"Only {n_used} of n_clusters={k} clusters have rows; X may have too few distinct rows."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            yield RuntimeWarning(f"init is an array, so every run would be the same; {n_init=} is ignored.")
+        if params["algorithm"] == "elkan" and params["n_clusters"] == 1:
+            yield RuntimeWarning("With one cluster, algorithm='elkan' has nothing to skip.")
+        yield from super()._doubts(state)
         if params["verbose"]:
             print(fit.describe())
 
@@ -221,7 +195,7 @@ class KMeans(Centroids):
     def cluster_centers_(self, centres: Any) -> None:
         self._admit_fit()
         state, old = self._current(), self.cluster_centers_
-        centres = as_centres(centres, len(old), old, "cluster_centers_")
+        centres = as_array("cluster_centers_", centres, old.shape, old.dtype)
         kept = {"labels": self.labels_, "inertia": self.inertia_}  # as in scikit-learn, these do not follow
         vars(state).update(fit=Fit(self._summary() | {"centres": centres}), cache=kept)
 
@@ -238,12 +212,6 @@ class KMeans(Centroids):
         if labels.shape != (state.rows.n_alive,):
             raise ValueError(f"labels_ must hold one label for each of the {state.rows.n_alive} rows.")
         state.cache.update(inertia=self.inertia_, labels=labels)
-
-    @property
-    @exclusive
-    def seed_ids_(self) -> np.ndarray:
-        """The ids of the best run's seeds, in the order drawn; none if `init` is an array or a function."""
-        return self.ids_[self._summary()["seed_rows"]]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

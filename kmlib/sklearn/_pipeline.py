@@ -120,7 +120,7 @@ class Pipeline(Discreet, Forgetting, Stored, pipeline.Pipeline):
         started = time.perf_counter()
         chain = self._fitted_chain(X, y, ids, params)
         if isinstance(chain.last, Deletable):
-            chain.last._warn(chain.last._current())
+            chain.last._warn(3)
         self._hold(chain)
         if self.verbose:
             print(f"[Pipeline] Fitted {len(self)} steps in {time.perf_counter() - started:.1f} s")

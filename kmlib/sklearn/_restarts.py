@@ -4,37 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils import check_array
 
 from .._engine._loss import has_lower_loss, loss
 from .._engine._matching import matched_numbers
 from .._engine._numeric._keyed import GREEDY, RANDOM
 from .._engine._numeric._threads import each_in_a_thread
-from .._engine._points import LARGEST_VALUE, Points
+from .._engine._points import Points
 from .._engine._record import in_fair_shares
 from .._engine._run import Run
 from .._engine._seeding import Method, SeededRun
 from .._engine._update import Rule
 from .._engine._variance import MeanVariance
-from .._model._matrix import without_quotes
+from .._model._matrix import as_array
 from .._model._state import Outcome, Summary
 from ..cluster._centroids import ReplayFit
 
 _ROWS_FOR_THREADS = 16_000  # below it, Python's part of a replay leaves threads nothing to share
-
-
-def as_centres(values: Any, n_clusters: int, X: np.ndarray, name: str) -> np.ndarray:
-    """A checked copy of centres for the rows X, in their type."""
-    values, shape = values.toarray() if sparse.issparse(values) else values, (n_clusters, X.shape[1])
-    if np.shape(values) != shape:
-        raise ValueError(
-            f"{name} must have shape (n_clusters, n_features) = {shape}, not {np.shape(values)}."
-        )
-    centres = without_quotes(name, check_array, values, dtype=X.dtype, order="C", copy=True, input_name=name)
-    if float(np.abs(centres).max()) > LARGEST_VALUE:
-        raise ValueError(f"{name} contains a value beyond {LARGEST_VALUE:g}.")
-    return centres
 
 
 def _called_starts(points: Points, init: Callable, k: int, seed: int, n_runs: int) -> list[np.ndarray]:
@@ -43,7 +28,9 @@ def _called_starts(points: Points, init: Callable, k: int, seed: int, n_runs: in
     X = points.data.X[members[points.keys[members].argsort()], : points.data.n_features]
     generators = (np.random.RandomState([seed % 2**32, seed >> 32, run]) for run in range(n_runs))
     starts = (init(X.copy(), k, random_state=generator) for generator in generators)
-    return [points.padded(as_centres(start, k, X, "The result of init")) for start in starts]
+    return [
+        points.padded(as_array("The result of init", start, (k, X.shape[1]), X.dtype)) for start in starts
+    ]
 
 
 def count_runs(params: dict[str, Any]) -> int:

@@ -14,7 +14,6 @@ from sklearn.pipeline import make_union
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
 import kmlib
-from kmlib._model._leaks import is_centred
 from kmlib._model._rows import Rows
 from kmlib.sklearn import KMeans, StableScaler, make_pipeline
 
@@ -22,7 +21,7 @@ X, IDS = blobs(60), np.arange(60)
 
 
 def centred(X, weights=()):
-    return is_centred(Rows(X, np.arange(len(X)), np.asarray(weights, float)))
+    return Rows(X, np.arange(len(X)), np.asarray(weights, float)).is_centred()
 
 
 @pytest.mark.filterwarnings("ignore:epsilon")

@@ -92,7 +92,7 @@ def test_without_ids_it_fits_but_refuses_requests(fit, tmp_path):
     [
         ({"init": "kmeans++"}, r"init must be 'k-means\+\+' or 'random', an array or a function"),
         ({"init": None}, "init must be"),
-        ({"init": X[:2]}, r"init must have shape .* \(3, 2\), not \(2, 2\)"),
+        ({"init": X[:2]}, r"init must have shape \(3, 2\), not \(2, 2\)"),
         ({"init": np.full((3, 2), np.nan)}, "init contains NaN"),
         ({"init": [["secret", 1]] * 3}, "^init must hold numbers(?!.*secret)"),
         ({"init": np.full((3, 2), 1e200)}, "init contains a value beyond"),
