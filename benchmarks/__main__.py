@@ -27,7 +27,7 @@ def _arguments(argv: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     extras = ", ".join(name for name, benchmark in BENCHMARKS.items() if not benchmark.by_default)
     parser.add_argument(
-        "names", nargs="*", help=f"any of {', '.join(BENCHMARKS)} (default: all but {extras})"
+        "names", nargs="*", help=f"any of {', '.join(BENCHMARKS)} (not by default: {extras}, a download)"
     )
     parser.add_argument("--threads", type=int, default=numba.get_num_threads(), help="for every library")
     parser.add_argument(

@@ -8,19 +8,10 @@ from statistics import geometric_mean
 import pandas as pd
 
 from kmlib.report import fmt
-from kmlib.study import Study
 from kmlib.study._store import Store
 
 from .benchmark import Benchmark
 from .peers import PEERS
-
-# The study's points that the page cites: axis, setting and description.
-_CITED = [
-    *(("k", k, f"k={k:,}") for k in (10, 100, 1000)),
-    ("rows_per_id", 60, "k=100, 60 rows per person"),
-    ("max_iter", 100, "k=100, 100 iterations"),
-    ("order", "seeds", "k=100, erasing only seeds"),
-]
 
 
 def span(values: pd.Series, style: Callable[[float], str]) -> str:
@@ -57,7 +48,7 @@ def blocks(store: Store, benchmarks: Mapping[str, Benchmark]) -> dict[str, str]:
 
 def filled(text: str, store: Store, benchmarks: Mapping[str, Benchmark]) -> str:
     """The page with every block renewed, and the text around them as it was."""
-    found = blocks(store, benchmarks) | {"hardware": _hardware(store), "study": _markdown(_study_lines())}
+    found = blocks(store, benchmarks) | {"hardware": _hardware(store)}
 
     def fill(match: re.Match) -> str:
         return f"<!-- bench:{match[1]} -->\n\n{found.get(match[1], 'Not measured.')}\n\n<!-- /bench -->"
@@ -77,23 +68,3 @@ def _hardware(store: Store) -> str:
         setups.append(f"Measured on {origin['processor']} with {origin['threads']} threads; {listed}.")
     codes = {code for conditions in manifest["conditions"].values() for code in conditions["code"].split()}
     return "\n".join([*dict.fromkeys(setups), f"Versions of kmlib's code behind the tables: {len(codes)}."])
-
-
-def _study_lines() -> pd.DataFrame:
-    runs, lines = Study().results("many_clusters"), []
-    for axis, setting, description in _CITED:
-        point = runs[(runs["axis"] == axis) & (runs[axis] == setting)].groupby("method")
-        replay, ours, theirs = (
-            point.mean(numeric_only=True).loc[name]
-            for name in ("kmeans", "kmeans_refit", "sklearn_plain_refit")
-        )
-        lines.append(
-            {
-                "Setting": description,
-                "One deletion": fmt.marked(fmt.milliseconds(replay["mean_seconds"]), replay["projected"]),
-                "Over our refit": fmt.times(ours["mean_seconds"] / replay["mean_seconds"]),
-                "Over scikit-learn's": fmt.times(theirs["mean_seconds"] / replay["mean_seconds"]),
-                "Our loss": fmt.excess(replay["loss"] / theirs["loss"]),
-            }
-        )
-    return pd.DataFrame(lines)
