@@ -1,4 +1,4 @@
-"""Writing a file so that a crash, a power cut or a full disk leaves either its old content or its new."""
+"""Work with files. One that is replaced has its old content or its new, whatever crashes or fills up."""
 
 import errno
 import os
@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -29,6 +29,16 @@ def in_background(function: Callable, *arguments: Any) -> Callable[[], Any]:
         return partial(function, *arguments)
     finally:
         pool.shutdown(wait=False)
+
+
+def exclusive(folder: Path) -> AbstractContextManager:
+    """Keep other runs out of a folder. The system frees the lock of a process that is killed."""
+    from filelock import FileLock, Timeout
+
+    try:
+        return FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise OSError(f"Another run is using {folder}: wait for it, or choose another folder.") from None
 
 
 def short_name(path: Path) -> str:

@@ -65,7 +65,7 @@ class Store:
         if not hasattr(model, "_as_records"):
             raise TypeError(f"A store holds a kmlib estimator or pipeline, not a {type(model).__name__}.")
         target, content = _lock.resolved(path), model._as_records()
-        with _locked(target, check_real("timeout", timeout, highest=1e6)):
+        with _lock.locked(target, timeout=check_real("timeout", timeout, highest=1e6)):
             if target.exists():
                 raise FileExistsError(f"{path} exists. Open it with kmlib.Store(path), or choose a new name.")
             remove_leftovers(target)
@@ -122,19 +122,6 @@ class Store:
         raise TypeError("A Store cannot be pickled or copied. Pass its path, and open it there.")
 
 
-@contextmanager
-def _locked(target: Path, timeout: float) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(_lock.locked(target, timeout=timeout))
-        except TimeoutError:
-            raise TimeoutError(
-                f"Another thread or process has kept {target} busy for {timeout:g} s. Nothing was changed. "
-                "Try again, or open the store with a longer timeout."
-            ) from None
-        yield
-
-
 class _StoreKeeper(Keeper):
     """Keeps a model and a store's file in step. Whoever has the file's lock may use the ledger."""
 
@@ -146,7 +133,7 @@ class _StoreKeeper(Keeper):
         with ExitStack() as until_it_is_open:
             # In a folder that nobody has locked and we cannot write to, SQLite's own lock must do.
             can_lock = os.access(target.parent, os.W_OK) or _lock.lock_file(target).exists()
-            with _locked(target, timeout) if can_lock else ExitStack():
+            with _lock.locked(target, timeout=timeout) if can_lock else ExitStack():
                 self.database = until_it_is_open.enter_context(Database(target, timeout))
                 self._ledger = Ledger(self.database)
                 content = self._ledger.load()
@@ -162,7 +149,7 @@ class _StoreKeeper(Keeper):
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Keep all others out, and begin with a model that is up to date."""
-        with _locked(self._target, self._timeout):
+        with _lock.locked(self._target, timeout=self._timeout):
             outer = self._thread if self._is_at_work() else None
             try:
                 self._thread = os.getpid(), threading.get_ident()

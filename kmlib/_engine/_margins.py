@@ -41,9 +41,8 @@ def _start_watch(record: Any, t: int, step: float) -> None:
             entry = word + lowest_bit(near)
             near &= near - 1
             record.watched[t, count], record.watch_labels[t, count] = entry, record.labels[t, entry]
-            record.watch_bounds[t, _BY_CLOCK, count] = record.watch_bounds[t, _AT_ANCHOR, count] = bounds[
-                entry
-            ]
+            record.watch_bounds[t, _BY_CLOCK, count] = bounds[entry]
+            record.watch_bounds[t, _AT_ANCHOR, count] = bounds[entry]
             count += 1
     gauges[RADIUS], gauges[CLOCK], gauges[WATCHED] = limit, 0.0, count
     for place in range(count, room):

@@ -130,12 +130,8 @@ class Tape:
 
     def widen(self, n_entries: int, n_recorded: int) -> int:
         """Make room for this many entries and some more. Returns how many iterations are still kept."""
-        old_width, self.width, self._scratch = (
-            self.width,
-            whole_words(n_entries + n_entries // 16 + WORD),
-            None,
-        )
-        first = 0
+        old_width, self.width = self.width, whole_words(n_entries + n_entries // 16 + WORD)
+        first, self._scratch = 0, None
         for index in range(len(self.records)):
             old, new = self.records[index], self._new_record(len(self.records[index].gauges))
             used = min(len(old.gauges), n_recorded - first)

@@ -143,11 +143,8 @@ def walker(update: Any) -> Any:
             if step and earlier.gauges[before, VERDICT] != RUNNING:  # a scored run's closing assignment
                 verdict = int(earlier.gauges[before, VERDICT])
                 return verdict, step, rechecked, any_moved, overwrite(work.result, centres[CURRENT])
-            if (
-                paused != EMPTIED
-                and take_means(record.sums[t], centres[CURRENT], centres[MEANS])
-                and rule.relocate
-            ):
+            any_empty = paused != EMPTIED and take_means(record.sums[t], centres[CURRENT], centres[MEANS])
+            if any_empty and rule.relocate:
                 return EMPTIED, step, rechecked, any_moved, False
             verdict, paused = update(rule, step, data.n_features, record, t, earlier, before), RUNNING
             record.gauges[t, VERDICT] = verdict

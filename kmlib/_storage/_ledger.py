@@ -106,7 +106,9 @@ class Ledger:
         """The net change that other handles have made: the ids whose rows have gone, and the new rows."""
         with self._database.transaction():
             old, head = self._head, self._read_head()
-            self._check_follows(head)
+            is_older = head.generation < old.generation or head.next_serial < old.next_serial
+            if is_older or head.identity != old.identity:
+                raise self._database.replaced()
             alive, was_alive = self._read_alive(head), np.array(self._alive, np.bool_)
             if head.generation == old.generation:
                 if (alive[: old.n_places] > was_alive).any():
@@ -122,15 +124,6 @@ class Ledger:
                 records = self._read_new_places(head, alive, first_wanted=n_known)
             self._stamp = self._database.stamp()
         return gone, records
-
-    def _check_follows(self, head: _Head) -> None:
-        old = self._head
-        if (
-            head.identity != old.identity
-            or head.generation < old.generation
-            or head.next_serial < old.next_serial
-        ):
-            raise self._database.replaced()
 
     def commit(self, gone: list, records: Records | None) -> None:
         """Erase all rows of these ids and append the new ones, in one durable step."""

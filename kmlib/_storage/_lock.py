@@ -85,7 +85,7 @@ else:
         process, descriptor = os.getpid(), _open(path, target)
         try:
             _DESCRIPTORS.add(descriptor)
-            _acquire(descriptor, timeout)
+            _acquire(descriptor, target, timeout)
             yield
         finally:
             if os.getpid() == process:
@@ -93,13 +93,16 @@ else:
                 _DESCRIPTORS.discard(descriptor)
                 os.close(descriptor)
 
-    def _acquire(descriptor: int, timeout: float) -> None:
+    def _acquire(descriptor: int, target: Path, timeout: float) -> None:
         deadline = time.monotonic() + timeout
         while True:
             with suppress(BlockingIOError):
                 return fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if timeout == math.inf else fcntl.LOCK_NB))
             if time.monotonic() >= deadline:
-                raise TimeoutError
+                raise TimeoutError(
+                    f"Another thread or process has kept {target} busy for {timeout:g} s. Nothing was "
+                    "changed. Try again, or open the store with a longer timeout."
+                )
             time.sleep(_POLL_SECONDS)
 
     def _open(path: Path, target: Path) -> int:

@@ -3,30 +3,14 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import nbformat
-from filelock import FileLock, Timeout
 
 from .. import _resources
 from .._files import write_atomically
-
-
-@contextmanager
-def exclusive(out_dir: Path) -> Iterator[None]:
-    """Keep other runs out of `out_dir`. The system frees the lock of a process that is killed."""
-    lock = FileLock(out_dir / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise OSError(f"Another run is using {out_dir}: wait for it, or choose another folder.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def measurement_files(results: Path) -> list[Path]:

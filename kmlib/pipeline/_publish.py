@@ -9,10 +9,10 @@ from pathlib import Path
 import nbformat
 
 from .. import _resources
-from .._files import write_atomically
+from .._files import exclusive, write_atomically
 from ..study import Study
 from . import _notebooks
-from ._ledger import Ledger, exclusive, measurement_files
+from ._ledger import Ledger, measurement_files
 
 _KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
 

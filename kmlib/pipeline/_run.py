@@ -9,10 +9,10 @@ from joblib import cpu_count
 from tqdm import tqdm
 
 from .. import _resources
-from .._files import write_atomically
+from .._files import exclusive, write_atomically
 from ..study import Profile, Study
 from . import _notebooks
-from ._ledger import Ledger, exclusive
+from ._ledger import Ledger
 from ._page import FULL_PAGE, render_page
 
 _MOST_KERNELS = 4  # each takes about 400 MB

@@ -89,11 +89,8 @@ class Results:
     def is_short_check(self) -> bool:
         """Whether this run, like the quick profile's, is too small to judge the publications."""
         manifest = self.study.manifest
-        return (
-            len(self.comparable) < FEWEST_SETS
-            and not manifest["own_table"]
-            and manifest["profile"] != "paper"
-        )
+        is_special = manifest["own_table"] or manifest["profile"] == "paper"
+        return len(self.comparable) < FEWEST_SETS and not is_special
 
     @cached_property
     def order(self) -> str:

@@ -6,17 +6,11 @@ from functools import cache
 import pandas as pd
 
 from .._resources import data_dir
+from ..datasets._catalogue import PUBLIC_SETS
 
 REQUESTS = 1000
-ROWS = {
-    "celltype": 12_009,
-    "covtype": 15_120,
-    "mnist": 60_000,
-    "postures": 74_975,
-    "botnet": 1_018_298,
-    "gaussian": 100_000,
-}
-CLUSTERS = {"celltype": 4, "covtype": 7, "mnist": 10, "postures": 5, "botnet": 11, "gaussian": 5}
+ROWS = {name: entry.shape[0] for name, entry in PUBLIC_SETS.items()} | {"gaussian": 100_000}
+CLUSTERS = {name: entry.k for name, entry in PUBLIC_SETS.items()} | {"gaussian": 5}
 
 _SOURCES = {"paper": "ginart2019", "report": "patel2019"}
 _CELLS = pd.read_csv(data_dir() / "published.csv", dtype={"mean": str, "sd": str})

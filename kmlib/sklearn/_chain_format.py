@@ -79,11 +79,8 @@ def decode_chain(header: dict[str, Any], arrays: Arrays, records: Records | None
     entry, refit, failure = header["table"], records is not None, ""
     try:
         source = IdSource.stored(**header["ids"] | {"column": decode(header["ids"]["column"])})
-        table = (
-            decode_table(entry, arrays)
-            if records is None
-            else from_records(entry["form"], entry["names"], records)
-        )
+        form = entry["form"], entry["names"]
+        table = decode_table(entry, arrays) if records is None else from_records(*form, records)
         build = partial(_decoded, header, arrays, table, source)
         if not other_versions(header["steps"]):
             with quiet():

@@ -55,10 +55,8 @@ def _answering(name: str) -> Any:
                 return inherited(pipeline.make_pipeline(*self._chain().steps), X, *args, **kwargs)
             else:
                 chain = self._chain()
-                result, last = (
-                    chain.transform(chain.reading.visitors(X)),
-                    as_fitted(self.steps[-1][1], chain.last),
-                )
+                result = chain.transform(chain.reading.visitors(X))
+                last = as_fitted(self.steps[-1][1], chain.last)
                 result = getattr(last, name)(result, *args, **kwargs) if is_active(last) else result
         if isinstance(result, pd.DataFrame) and isinstance(X, (pd.DataFrame, pd.Series)):
             result.index = X.index  # which the steps did not see

@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from .._files import write_atomically
+from .._files import exclusive, write_atomically
 from .._resources import source_digest
 from ._manifest import differences, machine
 from ._tables import from_csv, to_csv, with_newer_columns
@@ -88,13 +87,7 @@ class Store:
     def writing(self, conditions: dict[str, Any]) -> Iterator[None]:
         """Hold the folder against other processes, and start its manifest if it is new."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise OSError(
-                f"Another run is measuring into {self.folder}. Wait, or choose another folder."
-            ) from None
-        with lock:
+        with exclusive(self.folder):
             self.require(conditions)
             if not self.is_started():
                 progress = {"code": source_digest(), "tables": {}, "seconds": {}, "provenance": {}}
@@ -167,8 +160,6 @@ class Store:
             raise FileNotFoundError(f"{path} has not been measured. Finish the run that fills this folder.")
         content = path.read_bytes().replace(b"\r\n", b"\n")  # Git may convert the committed line ends
         if _sha256(content) != hashes[table]:
-            remedy = (
-                "Delete it, and it is rebuilt from the finished runs" if self._runs.exists() else "Restore it"
-            )
+            remedy = "Delete it, and it is rebuilt from the runs" if self._runs.exists() else "Restore it"
             raise ValueError(f"{path} is damaged or was edited: its hash is not the manifest's. {remedy}.")
         return with_newer_columns(table, from_csv(content))

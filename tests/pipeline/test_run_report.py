@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from toy_project import contents, executions, write_notebook
 
+from kmlib._files import exclusive
 from kmlib.pipeline import NotebookError, run_report
-from kmlib.pipeline._ledger import exclusive
 
 
 def rerun(run):

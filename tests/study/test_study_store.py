@@ -137,7 +137,7 @@ def test_an_edited_table_or_another_k_is_refused(tmp_path):
 
 def test_two_runs_cannot_measure_into_one_folder(folder):
     (folder / "results/quality.csv").unlink()
-    with FileLock(folder / "results/.lock"), pytest.raises(OSError, match="Another run is measuring"):
+    with FileLock(folder / "results/.lock"), pytest.raises(OSError, match="Another run is using"):
         Study(TINY, folder).results("quality")
 
 

@@ -64,7 +64,10 @@ class borrowed_threads:
 
 
 def each_in_a_thread(work: Callable[[Any], Any], items: Sequence) -> list:
-    """`work` on each item, side by side. The kernels within then use one thread each."""
+    """`work` on each item, side by side. The kernels within then use one thread each.
+
+    The caller works too: with only a pool's `map`, a request to several small runs takes a third longer.
+    """
     n_threads, results = thread_count(), [None] * len(items)
     if n_threads < 2 or len(items) < 2 * n_threads:
         return list(map(work, items))

@@ -123,13 +123,10 @@ def _read_parquet(path: Path, wanted: Sequence[str]) -> Grid:
     flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
     # As dictionaries, repeated texts stay packed until they have been measured.
     frame = pd.read_parquet(path, columns=flat, dtype_backend="pyarrow", read_dictionary=flat)
+    stand_in = pd.arrays.ArrowExtensionArray(pa.nulls(len(frame), pa.struct([])))
     for place, field in enumerate(schema):
         if field.name not in flat:  # it is never loaded, but keeps its place
-            frame.insert(
-                min(place, frame.shape[1]),
-                field.name,
-                pd.arrays.ArrowExtensionArray(pa.nulls(len(frame), pa.struct([]))),
-            )
+            frame.insert(min(place, frame.shape[1]), field.name, stand_in)
     return _frame_grid(frame, wanted, "Parquet")
 
 

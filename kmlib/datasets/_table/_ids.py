@@ -173,10 +173,8 @@ def _listed_column(grid: Grid, id_name: str, known: pd.Series) -> Column:
     header = widths[naming_it].idxmax()
     columns = [Column(number, name, cells[number]) for number, name in cells.loc[header].items() if name]
     column = find_column(columns, id_name, "the model's", by_number=False)
-    is_known, headers = (
-        among(column.cells, known),
-        np.array([name_key(id) == key for id in column.cells.tolist()]),
-    )
+    is_known = among(column.cells, known)
+    headers = np.array([name_key(id) == key for id in column.cells.tolist()])
     if len(columns) == 1:
         column.reject(headers & is_known, "{} could be the header or an id; give that id on the command line")
     else:

@@ -71,11 +71,8 @@ def find_separator(content: bytes) -> str:
         if counts[" "] < len(cells[" "]) and any(len(cells[mark]) > 1 for mark in "\t;|,"):
             del counts[" "]
         numbers.update(counts)
-    return (
-        max(_SEPARATORS, key=numbers.__getitem__)
-        if numbers.total()
-        else max("\t;|,", key="".join(lines).count)
-    )
+    most_common = max("\t;|,", key="".join(lines).count)
+    return max(_SEPARATORS, key=numbers.__getitem__) if numbers.total() else most_common
 
 
 def split(content: bytes, separator: str, strict: bool = True) -> Iterator[list[str]]:
@@ -104,9 +101,7 @@ def read_text(content: bytes, separator: str, guessed: str | None) -> Grid:
         rows = ([cell for cell in row if cell.strip()] for row in rows)
         notes.append("Repeated tabs are read as one, since every row then has the same number of cells.")
     cells, lengths = packed(rows)
-    kind = (
-        f"text separated by {_SEPARATORS.get(separator, repr(separator))}" if cells.shape[1] > 1 else "text"
-    )
+    kind = "text" + f" separated by {_SEPARATORS.get(separator, repr(separator))}" * (cells.shape[1] > 1)
     return Grid(cells, kind, None, separator != ";", notes, lengths=lengths, guessed=guessed)
 
 

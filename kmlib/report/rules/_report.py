@@ -78,11 +78,8 @@ def _ten_requests(results: Results, sets: list[str]) -> Verdict:
     theirs = published.speedups("report")
 
     def case(dataset: str, method: str) -> Case:
-        slow, fast, printed = (
-            ("kmeans_refit", dataset),
-            (AS_PUBLISHED[method], dataset),
-            theirs[method][dataset],
-        )
+        slow, fast = ("kmeans_refit", dataset), (AS_PUBLISHED[method], dataset)
+        printed = theirs[method][dataset]
         ours = Condition.on_ratio(
             lambda leniency: (printed / _SAME_SPEEDUP**leniency, printed * _SAME_SPEEDUP**leniency),
             seconds[slow],
