@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
@@ -29,7 +30,7 @@ KMeans(int(sys.argv[2]), random_state=0).fit(StandardScaler().fit_transform(tabl
 from benchmarks.peak import resident_bytes
 print(resident_bytes(peak=True))
 """
-_ROUNDS = 3
+_ROUNDS = 7
 
 
 def commands(data: Workload, budget: float) -> Iterator[Row]:
@@ -49,14 +50,19 @@ def commands(data: Workload, budget: float) -> Iterator[Row]:
         changes = _write(data.X[:1000] + 0.01, folder / "changes.csv")
         clean, european = _write(data.X, folder / "clean.csv"), folder / "european.csv"
         european.write_bytes(b"Our customers\n" + clean.read_bytes().translate(bytes.maketrans(b",.", b";,")))
+        shuffled, (header, *lines) = folder / "shuffled.csv", clean.read_bytes().splitlines(keepends=True)
+        shuffled.write_bytes(header + b"".join(Random(0).sample(lines, len(lines))))
+        del lines
         fit(clean), delete()  # which compile any kernel that is not yet in the cache
 
         # The routes take turns, so that a slow spell of the machine falls on all of them.
         rounds = [
-            (_run("-c", _SCRIPT, clean, data.k), fit(european), fit(clean), delete()) for _ in range(_ROUNDS)
+            (_run("-c", _SCRIPT, clean, data.k), fit(european), fit(shuffled), fit(clean), delete())
+            for _ in range(_ROUNDS)
         ]
-        script, odd, fitted, deleted = map(_medians, zip(*rounds, strict=True))
+        script, odd, unsorted, fitted, deleted = map(_medians, zip(*rounds, strict=True))
         yield _compared("`kmlib fit`", fitted, "the script", script)
+        yield _compared("`fit`, rows shuffled", unsorted, "the script", script)
         yield _compared("`kmlib delete`", deleted, "the script", script)
         for command, *more in (("update", changes), ("verify",), ("predict", "--out", folder / "out.csv")):
             yield _compared(f"`kmlib {command}`", _kmlib(command, model, *more), "the script", script)

@@ -50,8 +50,9 @@ def run(arguments: argparse.Namespace) -> None:
 def _read(arguments: argparse.Namespace, missing: str) -> Records:
     chosen = arguments.id, arguments.columns, arguments.exclude or (), missing, options_of(arguments)
     records = without_the_erased(read_records(Path(arguments.table), *chosen), arguments)
+    records = records._replace(rows=in_order_of_ids(records.rows))
     pa.default_memory_pool().release_unused()  # Arrow would keep the room of the table that it has read
-    return records._replace(rows=in_order_of_ids(records.rows))
+    return records
 
 
 def _make_store(model: Any, target: Path) -> str:

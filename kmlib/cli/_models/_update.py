@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from ..._load import Editing, editing
 from ...datasets._table import in_order_of_ids
@@ -45,11 +46,12 @@ def _apply(opened: Editing, new: pd.DataFrame, gone: np.ndarray) -> None:
         # `update` puts rows at the end, and `kmlib fit` in the order of their ids, so all rows are rewritten.
         old = model.rows()
         old = old[~among(as_ids(old.index), as_ids(np.concatenate([new.index, gone])))]
-        new = pd.concat([old, new])
+        new = pd.concat([old, new.copy()])  # as one block, whose memory the system takes back
         del old
         new = in_order_of_ids(new)
         if opened.writer is model:  # after loading, a request would cost a fit too
-            model._as_in_scikit_learn()  # which lets go of the old rows, and so spares their room
+            model.steps = clone(model.steps, safe=False)  # it and its steps let go of the old rows
+            model._as_in_scikit_learn()
             gc.collect()
             return fit_rows(model, new)
     opened.writer.update(new, ids=new.index.to_numpy())
