@@ -25,10 +25,8 @@ def fetch(names: str | Iterable[str] | None = None, *, progress: bool = True) ->
     Sets that are already whole are left alone. With `progress`, the sizes come first and then a bar for
     each file, on standard error. Every set is tried; one MissingDatasetError then names all that failed.
     """
-    sizes, failures = {}, []
-    for name in dict.fromkeys(
-        map(_load.check_name, [names] if isinstance(names, str) else names or PUBLIC_SETS)
-    ):
+    names, sizes, failures = [names] if isinstance(names, str) else names or PUBLIC_SETS, {}, []
+    for name in dict.fromkeys(map(_load.check_name, names)):
         if name in PUBLIC_SETS and not _Fetcher(name, progress).is_at_hand():
             sizes[name] = PUBLIC_SETS[name].download_bytes
         else:

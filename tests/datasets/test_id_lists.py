@@ -97,3 +97,12 @@ def test_an_id_that_its_float_type_has_rounded_is_refused(dtype, id):
     # Before NumPy 2.3, such a float32 was written out in full, like a sound id.
     with np.printoptions(legacy="1.25"), pytest.raises(ValueError, match="row 2, .* has been rounded"):
         read_table(frame, id="id")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_list_is_refused_before_it_is_decoded(tmp_path, caplog, encoding):
+    """Some releases of the decoder turn no bytes into the text b'', and others log a complaint."""
+    (path := tmp_path / "ids.txt").write_bytes("".encode(encoding))
+    with pytest.raises(ValueError, match="the file is empty"):
+        _ids.read_id_list(path, "customer", pd.Series(["7"], dtype=TEXT), Options())
+    assert not caplog.records

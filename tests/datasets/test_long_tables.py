@@ -63,6 +63,12 @@ def test_a_long_text_is_measured_before_it_is_parsed(save, monkeypatch):
     assert "2,250 cells are more than the limit" in outcome(save("plain", ROWS))
 
 
+def test_too_many_lines_are_refused_before_any_is_split(save, monkeypatch):
+    monkeypatch.setattr(_text, "MAX_CELLS", 440)
+    monkeypatch.setattr(_text, "packed", None)
+    assert "450 cells are more than the limit" in outcome(save("plain", ROWS))
+
+
 def test_the_papers_largest_table_is_within_the_limits():
     _text.check_size(1_018_298, 115, 1_900_000_000)
     assert read_table(pd.DataFrame(np.full((2, 4096), 0.5)), k=1).values.shape == (2, 4096)

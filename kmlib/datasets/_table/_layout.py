@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -68,13 +67,11 @@ def _long_table(
     texts = {n: pa.large_string() if n in (grid.names or ()) else pa.null() for n in range(1, width + 1)}
     rows, mark = range(first, last + n_unseen + 1), "," if "," in plain.values() else "."
     check_size(len(rows), width)
-    parse = partial(
-        read_body, pa.py_buffer(content)[starts[first - 1] : starts[rows[-1]]], separator, mark=mark
-    )
+    lines = pa.py_buffer(content)[starts[first - 1] : starts[rows[-1]]]
     try:
-        cells = parse(texts | dict.fromkeys(plain, pa.float64()))
+        cells = read_body(lines, separator, texts | dict.fromkeys(plain, pa.float64()), mark)
     except pa.ArrowInvalid:  # some number further down is not plain
-        cells, plain = parse(texts), {}
+        cells, plain = read_body(lines, separator, texts, mark), {}
     cells.index = rows  # which fails if a row was not one line
     if max(grid.names or ()) > width or not _widths(cells, 1).all():
         raise ValueError("rows are short or empty")

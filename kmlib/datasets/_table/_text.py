@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
@@ -39,10 +40,12 @@ def check_size(n_rows: int = 0, n_columns: int = 0, n_bytes: int = 0) -> None:
 
 def decode(path: Path, encoding: str | None) -> tuple[bytes, str | None]:
     """Return the text as UTF-8 with plain line ends, and its encoding if that was a guess."""
+    if (content := path.read_bytes()) in (b"", BOM_UTF8, BOM_UTF16_LE):  # as a failed export leaves it
+        raise Refusal("the file is empty")
     if encoding:
-        content, guessed = path.read_bytes().decode(encoding).removeprefix("\ufeff").encode(), None
+        content, guessed = content.decode(encoding).removeprefix("\ufeff").encode(), None
     else:
-        found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+        found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
         name = "utf-8 with faults" if found.contains_replacement_characters else found.original_encoding
         guessed = None if name in ("utf-8", found.detector.sniffed_encoding) else name
         content = found.markup if name == "utf-8" else (found.unicode_markup or "").encode()
@@ -128,8 +131,11 @@ def _has_doubled_tabs(content: bytes) -> bool:
 
 def line_starts(content: bytes) -> np.ndarray:
     """Where each line starts, and then where the last one ends."""
-    text, starts = np.frombuffer(content, np.uint8)[:-1], range(0, len(content), 2**20)
-    return np.r_[0, *(np.flatnonzero(text[i : i + 2**20] == ord("\n")) + i + 1 for i in starts), len(content)]
+    text, found = np.frombuffer(content, np.uint8)[:-1], []
+    for start in range(0, len(text), 2**20):
+        found.append(np.flatnonzero(text[start : start + 2**20] == ord("\n")) + start + 1)
+        check_size(sum(map(len, found)), 1)  # at once, since these places can outweigh the text
+    return np.r_[0, *found, len(content)]
 
 
 def read_body(lines: pa.Buffer, separator: str, types: dict[int, pa.DataType], mark: str) -> pd.DataFrame:
