@@ -75,8 +75,8 @@ class Stored(Stateful):
         """Write the model and its remaining rows to one file, atomically. `kmlib.load` reads it.
 
         Unless `force=True`, this raises `FileExistsError` if another writer has changed the file since this
-        model loaded or saved it, or if the file has another hard link, which would keep the old rows.
-        To change a file that others use, see `kmlib.edit`.
+        model loaded or saved it, or if the old rows would stay, in another hard link or in a killed save's
+        file that cannot be removed. To change a file that others use, see `kmlib.edit`.
         """
         save(self, path, force)
 

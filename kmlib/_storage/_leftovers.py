@@ -1,7 +1,6 @@
 """Removing the partial files of killed saves, which hold rows that may since have been erased."""
 
 import os
-import warnings
 from pathlib import Path
 
 from .._files import PARTIAL_NAME, short_name
@@ -9,7 +8,7 @@ from . import _file, _lock
 from ._database import is_store
 
 
-def remove_leftovers(target: Path) -> None:
+def remove_leftovers(target: Path, force: bool = False) -> None:
     """Remove the folder's abandoned partial models, whatever their name: the target may have had another.
 
     The caller holds the target's lock, so none of its name is in use.
@@ -24,8 +23,11 @@ def remove_leftovers(target: Path) -> None:
             try:
                 partial.unlink(missing_ok=True)
             except OSError as error:
-                message = f"Cannot remove {partial}, which may hold erased rows: {error.strerror}."
-                warnings.warn(message, stacklevel=2)
+                if not force:
+                    raise FileExistsError(
+                        f"A killed save has left {partial}, which would keep the old rows, and it cannot be "
+                        f"removed: {error.strerror}. Nothing was saved. Remove it, and try again."
+                    ) from error
 
 
 def _is_an_abandoned_model(partial: Path, owner: str | None) -> bool:

@@ -19,7 +19,7 @@ def save(model: Any, path: str | os.PathLike, force: bool = False) -> _file.Dige
         if before and not force:
             _check_replaceable(model, path, target, before)
         header, arrays = model._snapshot()  # under the lock, so that the last file is the newest state
-        remove_leftovers(target)
+        remove_leftovers(target, force)
         try:
             return _file.write(target, header, arrays, _file.VERSION)
         finally:  # an error or an interrupt can follow the rename

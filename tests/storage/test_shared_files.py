@@ -339,6 +339,25 @@ def test_abandoned_partial_models_go_and_other_files_stay(path):
     assert files_beside(path) == {path.name, *kept}
 
 
+@pytest.mark.parametrize("owner", ["model.kmlib", "its-old-name"])
+def test_a_leftover_that_cannot_be_removed_stops_the_erasure_that_it_would_undo(path, monkeypatch, owner):
+    before, unlink = path.read_bytes(), Path.unlink
+    (leftover := path.with_name(f".{owner}.{'a' * 32}.part")).write_bytes(before)
+
+    def as_in_a_sticky_folder(file, **options):
+        if file.name == leftover.name:
+            raise PermissionError(1, "Operation not permitted")
+        unlink(file, **options)
+
+    monkeypatch.setattr(Path, "unlink", as_in_a_sticky_folder)
+    for write in (lambda: erase(path, 1), lambda: kmlib.Store.create(path.with_name("store"), fitted())):
+        with pytest.raises(FileExistsError, match=f"{leftover.name}.*not permitted"):
+            write()
+    assert path.read_bytes() == before and files_beside(path) == {path.name, leftover.name}
+    fitted(range(2, 60)).save(path, force=True)
+    assert 1 not in held(path)
+
+
 @unix_only
 def test_the_lock_file_stays_and_is_open_to_every_user(path):
     before = _lock.lock_file(path).stat()
