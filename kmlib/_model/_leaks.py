@@ -12,6 +12,13 @@ from .._engine._variance import sums_and_squares
 _STARTS = ("init", "means_init")
 _SUSPECT = 0.01  # a column's sum over its root sum of squares: about 1 if the mean is 0 by chance
 _SAMPLE = 4096
+_HANDFUL = 32  # fewer values than this, among zeros, may well cancel by chance
+CENTRED = (
+    "The columns sum to zero, as after StandardScaler or PCA, so the remaining rows would give a removed one "
+    "back. Fit the raw rows with kmlib.sklearn.make_pipeline(scaler, model) or `kmlib fit`, which scale them "
+    "and forget as a whole. If the rows are not people's, use kmlib.settings(allow_centred=True), or "
+    "--allow-centred in the shell."
+)
 
 
 def check_traces(state: Any, gone: np.ndarray, batch: Any, params: dict, clustered: Callable) -> None:
@@ -24,12 +31,7 @@ def check_traces(state: Any, gone: np.ndarray, batch: Any, params: dict, cluster
         starts = [np.asarray(params[name]) for name in _STARTS if np.ndim(params.get(name, 0)) == 2]
         found.update(centred=rows.is_centred(), starts={key for start in starts for key in _keys(start)})
     if found["centred"] and len(gone) and not current["allow_centred"]:
-        raise ValueError(
-            "The columns sum to zero, as after StandardScaler or PCA, so the remaining rows would give a "
-            "removed one back. Fit the raw rows with kmlib.sklearn.make_pipeline(scaler, model), which "
-            "forgets as a whole. If the rows are not people's, allow it with "
-            "kmlib.settings(allow_centred=True). Nothing was changed."
-        )
+        raise ValueError(f"{CENTRED} Nothing was changed.")
     # A starting centre is a parameter, and is saved. It is harmless only if another row has its values.
     leaving = found["starts"] and len(gone) and found["starts"].intersection(_keys(clustered(gone, None)))
     if leaving and leaving.difference(_keys(clustered(np.setdiff1d(rows.members(), gone), batch))):
@@ -57,7 +59,7 @@ def sums_to_zero(X: np.ndarray, members: np.ndarray, weights: np.ndarray, n_feat
     if not len(suspects):
         return False
     sample = X[members[:: len(members) // _SAMPLE + 1]]
-    units = np.array([_unit(sample[:, column]) for column in columns[suspects]])
+    units = np.array([_unit_of_column(sample[:, j], X[:, j], members) for j in columns[suspects]])
     # Each is about the chance that a column with mean zero comes this close.
     chances = np.sort(np.maximum(sizes[suspects], units / norms[suspects])).clip(1e-300, 1)
     if n_varying == 1:
@@ -65,6 +67,13 @@ def sums_to_zero(X: np.ndarray, members: np.ndarray, weights: np.ndarray, n_feat
     counts = np.arange(1, len(chances) + 1)
     ways = gammaln(n_varying + 1) - gammaln(counts + 1) - gammaln(n_varying - counts + 1)
     return bool((ways + counts * np.log(chances) < np.log(1e-7))[1:].any())
+
+
+def _unit_of_column(sample: np.ndarray, column: np.ndarray, members: np.ndarray) -> float:
+    if 2 * np.count_nonzero(sample) >= len(sample):
+        return _unit(sample)
+    values = column[members]  # the sample may have missed all that matters
+    return _unit(values) if np.count_nonzero(values) >= _HANDFUL else np.inf
 
 
 def _unit(values: np.ndarray) -> float:

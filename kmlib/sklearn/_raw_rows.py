@@ -30,10 +30,11 @@ class RawRows(Roster):
         return self.table if self.n_alive == len(self.alive) else self.remaining()
 
     def is_centred(self) -> bool:
-        """Whether the rows were centred before the pipeline got them. Centring leaves no table sparse."""
-        if self.table.form == "sparse":
-            return False
-        X = np.ascontiguousarray(self.table.values)
+        """Whether the rows were centred before the pipeline got them."""
+        X = self.table.values
+        if self.table.form == "sparse":  # centring fills a column, so the others need not be made dense
+            X = X[:, 4 * X.getnnz(axis=0) >= X.shape[0]].toarray()
+        X = np.ascontiguousarray(X)
         if not (known := np.isfinite(X)).all():
             X = np.where(known, X, 0)  # a scaler skips gaps
         weights = next((w for name, w in self.table.extras.items() if is_weight(name)), np.empty(0))

@@ -66,7 +66,7 @@ def command(file: Path, flags: list[str], data: Workload) -> Rows:
         people = np.random.RandomState(0).permutation(rows.index.unique())
         erased = people[: data.affordable_deletions(_REQUESTS)]
         in_memory = fmean(seconds(answer_request, model, [person]) for person in erased)
-        in_shell = seconds(_kmlib, "delete", "--", str(stored), str(erased[0]))
+        in_shell = seconds(_kmlib, "delete", "--allow-centred", "--", str(stored), str(erased[0]))
     name = f"./{file.name}" if file.name.startswith("-") else file.name
     line = shlex.join(["kmlib", "fit", name, *flags, "--out=model.kmlib"])
     costs = {"n_deletions": len(erased), "pipeline_seconds": in_memory, "delete_seconds": in_shell}

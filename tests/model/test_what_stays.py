@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 import sklearn.cluster
 from cluster_support import ESTIMATORS, blobs
+from scipy import sparse
 from sklearn.compose import ColumnTransformer, make_column_transformer
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_union
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
@@ -73,6 +74,31 @@ def test_columns_whose_mean_is_zero_by_chance_pass(draw):
     rng = np.random.default_rng(0)
     shapes = [(20, 1), (20, 2), (40, 10), (200, 500)] * 25
     assert not any(centred(draw(rng, shape)) for shape in shapes)
+
+
+@pytest.mark.parametrize("sizes", [[1.0], [1.0] * 20, [3**-0.5, 2**-0.5]], ids=["two", "forty", "normalised"])
+def test_rare_values_that_cancel_by_chance_pass(sizes):
+    rng, rare = np.random.default_rng(0), np.zeros((50_000, 200))
+    for column in rare.T:
+        values = rng.choice([-1, 1], (2, len(sizes))) * sizes
+        column[rng.choice(len(rare), values.size, replace=False)] = values.ravel()
+    assert not centred(np.c_[rng.random(len(rare)), rare])
+
+
+def test_standardised_columns_that_are_nearly_all_gaps_are_recognised():
+    rng = np.random.default_rng(0)
+    raw = np.where(rng.random((50_000, 3)) < 0.002, rng.normal(5, 2, (50_000, 3)), np.nan)
+    assert centred(np.nan_to_num(StandardScaler().fit_transform(raw)))
+
+
+def test_a_pipeline_sees_standardised_columns_in_a_sparse_matrix():
+    towns = sparse.identity(len(X), format="csr")
+    model = make_pipeline(TruncatedSVD(2, random_state=0), KMeans(2, random_state=0))
+    model.fit(sparse.hstack([StandardScaler().fit_transform(X), towns], "csr"), ids=IDS)
+    with pytest.raises(ValueError, match="sum to zero"):
+        model.delete(7)
+    for rows in (sparse.hstack([X, towns], "csr"), towns):
+        assert model.fit(rows, ids=IDS).delete(7).n_rows == 1
 
 
 def test_a_pipeline_that_scales_inside_deletes():

@@ -72,6 +72,13 @@ def test_the_printed_command_gives_the_very_clusters_of_the_page(page, folder, m
     assert len(kmlib.load("model.kmlib").rows()) == 88
 
 
+def test_a_standardised_table_is_timed_too(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((60, 3))).add_prefix("x").rename_axis("who")
+    ((table - table.mean()) / table.std()).to_csv(tmp_path / "t.csv")
+    study = Study(SHORT, tmp_path / "run", data=tmp_path / "t.csv", k=2, id="who")
+    assert study.results("command")["delete_seconds"].item() > 0
+
+
 def test_each_route_has_its_measured_cost(page):
     in_shell, in_memory, _ = (float(row[1].replace(",", "")) for row in page.rows("routes"))
     (run,) = page.variables["command"].itertuples()

@@ -39,6 +39,11 @@ def add_commands(commands: Commands) -> None:
         if name != "predict":
             exact_help = "ids that differ only in zeros, punctuation or letter case are other people"
             parser.add_argument("--exact-ids", action="store_true", help=exact_help)
+        if name in ("delete", "update"):
+            centred_help = (
+                "go on although the columns sum to zero, so that the others give a removed row back"
+            )
+            parser.add_argument("--allow-centred", action="store_true", help=centred_help)
         if name in ("fit", "update"):
             _add_lists(parser, "--without", "leave out these people, who have been erased")
         return parser
@@ -123,8 +128,9 @@ def _run(name: str, arguments: argparse.Namespace) -> None:
         sys.setswitchinterval(2e-4)  # or the thread that reads would wait for the imports after each call
     from ... import settings
 
+    allow_centred = getattr(arguments, "allow_centred", False)
     # A command makes one fit at most, so a record of its iterations would never be replayed.
-    with settings(progress=sys.stderr.isatty(), replay_memory=0):
+    with settings(progress=sys.stderr.isatty(), replay_memory=0, allow_centred=allow_centred):
         import_module(f"{__name__}._{name}").run(arguments)
 
 

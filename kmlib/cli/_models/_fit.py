@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..._files import in_background
+from ..._model._leaks import CENTRED
 from ..._storage._database import is_store
 from ..._storage._lock import locked
 from ..._storage._save import file_sha256, save_at_last
@@ -42,6 +44,8 @@ def run(arguments: argparse.Namespace) -> None:
         fit_rows(model := build(arguments.k, arguments.seed, arguments.scale, missing), rows)
         del rows, _, reading  # the model has its own copy, and saving needs the room
         pa.default_memory_pool().release_unused()
+        if model._state.rows.is_centred():  # better said now than on the day of the first request
+            warnings.warn(f"`kmlib delete` and `update` will refuse this model. {CENTRED}", stacklevel=1)
         stage(f"Writing {arguments.out}")
         digest = _make_store(model, target) if arguments.store else save_at_last(model, target)
     tell(*_clusters(model), *saved(len(model.labels_), arguments.out, digest))

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..._load import Editing, editing
+from ..._model._leaks import CENTRED
 from ...datasets._table import in_order_of_ids
 from ...datasets._table._grid import NoRows
 from ...datasets._table._ids import among
@@ -26,6 +27,9 @@ def run(arguments: argparse.Namespace) -> None:
         except NoRows as error:  # a night without changes
             warnings.warn(f"{error}, so nothing changes.", stacklevel=1)
             return
+        # Even for new people alone, whose rows would hide from a later command that the others sum to zero.
+        if not arguments.allow_centred and model._state.rows.is_centred():
+            raise ValueError(f"{CENTRED} Nothing was changed.")
         ids = as_ids(rows.index)
         stored = ids.drop_duplicates()
         new = stored[~people.holds(stored)]
