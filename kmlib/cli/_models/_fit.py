@@ -3,6 +3,7 @@
 import argparse
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,17 @@ import pyarrow as pa
 from ..._files import in_background
 from ..._model._leaks import CENTRED
 from ..._storage._database import is_store
+from ..._storage._file import MAGIC
 from ..._storage._lock import locked
 from ..._storage._save import file_sha256, save_at_last
 from ...datasets._table import Records, in_order_of_ids, read_records
-from .._messages import counted, printable, saved, stage, tell
+from .._messages import counted, printable, reason, saved, stage, tell
 from ._outputs import output_path
 from ._people import People, options_of, without_the_erased
+
+_WAY_ON = (
+    "Pass the lists of the erased with --without, or --allow-new if the table holds none of those people."
+)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -76,9 +82,20 @@ def _people_in(file: Path, arguments: argparse.Namespace) -> People | None:
     from ..._load import load
 
     try:
-        return People.of(load(file), arguments)
-    except (OSError, ValueError):  # it is no model that could be used
-        return None
+        model = load(file)
+    except (OSError, ValueError) as error:
+        if arguments.without or arguments.allow_new or not _may_be_a_model(file):
+            return None
+        raise ValueError(
+            f"Whom {arguments.out} has erased cannot be checked: {reason(error)} Nothing was saved. {_WAY_ON}"
+        ) from error
+    return People.of(model, arguments) if model._state.source.given else None
+
+
+def _may_be_a_model(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as content:
+        return content.read(len(MAGIC)) == MAGIC
+    return True
 
 
 def _refuse_to_bring_back(
@@ -94,8 +111,7 @@ def _refuse_to_bring_back(
     if len(added) and not (arguments.without or arguments.allow_new):
         raise ValueError(
             f"{arguments.out} lacks {counted(len(added), 'id')} of {arguments.table}, and may have erased "
-            "them. Nothing was saved. Pass the lists of the erased with --without, or pass --allow-new if "
-            "the table holds none of those people."
+            f"them. Nothing was saved. {_WAY_ON}"
         )
 
 

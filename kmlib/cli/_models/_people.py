@@ -21,7 +21,9 @@ from ...datasets._table._grid import TEXT, Options, as_text, contains, matches
 from ...datasets._table._ids import among, is_rounded, look_alike, read_id_list, tidy_ids
 from .._messages import counted, some
 
-_SEPARATOR = r"[\s,;]+"
+_SEPARATOR = r'[\s,;:"{}]+'
+_WIDE = "[\u0a00-\u0a7e\u3000-\u7e7e]"  # what two characters of ASCII become if they are read as UTF-16
+_PLAIN = re.compile(rb"[\0\s -~]+")
 _CODE_PAGES = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1257")
 _UUID_BYTES = r"""b['"](?:\\x[0-9a-f]{2}|\\[tnr'\\]|[ -\[\]-~]){16}['"]"""  # as kmlib 0.1 could store a UUID
 
@@ -52,7 +54,7 @@ class People:
     ) -> None:
         self.own, self._id_name, self._arguments, self._holder = own, id_name, arguments, holder
         self._written = as_ids(own)
-        self.ids = tidy_ids(self._written)
+        self.ids = self.familiar = tidy_ids(self._written)  # the latter tell a list's ids from its titles
         if (raw := matches(self.ids, _UUID_BYTES)).any():
             self.ids[raw] = [
                 str(UUID(bytes=codecs.decode(id[2:-1], "unicode_escape").encode("latin-1")))
@@ -96,7 +98,7 @@ class People:
             raise ValueError(f"Nothing was erased: put --ids before each file, such as {some(paths)}.")
         lists = [ids]
         for file in files:
-            listed, notes = read_id_list(Path(file), self._id_name, self.ids, options)
+            listed, notes = read_id_list(Path(file), self._id_name, self.familiar, options)
             for note in notes if len(listed) else [*notes, "It lists no ids."]:
                 warnings.warn(f"{file}: {note}", stacklevel=1)
             lists.append(listed)
@@ -121,6 +123,9 @@ class People:
                 f"{self._holder} lacks {counted(alike.sum(), 'id')}, {some(unknown[alike])}, but "
                 f"holds others that differ only in zeros, punctuation, accents or letter case. {way_on}"
             )
+        paired = [id for id in unknown[contains(unknown, _WIDE)] if _PLAIN.fullmatch(id.encode("utf-16-le"))]
+        if paired and not contains(self.familiar, _WIDE).any():
+            raise ValueError(f"{some(paired)} seems to be plain text that was read as UTF-16. {way_on}")
         if joined := self._joined(unknown[contains(unknown, _SEPARATOR)]):
             raise ValueError(f"Several ids seem to be joined in {some(joined)}. {way_on}")
 
@@ -134,14 +139,17 @@ class People:
         return [id for id in suspects if not usual.issuperset(re.findall(_SEPARATOR, id))]
 
 
-def without_the_erased(records: Records, arguments: argparse.Namespace) -> Records:
-    """Leave out the people whom the lists of --without name."""
+def without_the_erased(
+    records: Records, arguments: argparse.Namespace, held: pd.Series | None = None
+) -> Records:
+    """Leave out the people whom the lists of --without name. `held` are a model's ids."""
     if not arguments.without:
         return records
     rows, options = records.rows, options_of(arguments)
     if zipfile.is_zipfile(arguments.table):  # then --sheet is the table's
         options = options._replace(sheet=None)
     people = People(records.ids.array, rows.index.name, arguments, "The table")
+    people.familiar = pd.concat([people.ids, held])
     erased = people.requested([], arguments.without, options)
     people.refuse_doubts(erased[~people.holds(erased)])
     gone = among(people.ids, erased)

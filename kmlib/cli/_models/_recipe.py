@@ -14,7 +14,7 @@ from sklearn.impute import SimpleImputer
 from ...datasets._table import Records, read_records
 from ...datasets._table._selection import gap_code_in, is_customary
 from ...sklearn import KMeans, Pipeline, StableScaler
-from .._messages import counted, stage
+from .._messages import counted, some, stage
 from ._people import id_name_of, options_of
 
 
@@ -61,14 +61,28 @@ def _settings(model: Pipeline) -> list[tuple[str, type, str]]:
     return [(name, type(step), repr(getattr(step, "get_params", str)())) for name, step in model.steps]
 
 
-def read_for(model: Any, arguments: argparse.Namespace) -> Records:
-    """The table's rows, with the model's columns and under its rule for gaps."""
+def _columns_of(model: Any) -> list[str]:
+    """Those that its steps read. Text such as the code 01 would be read as a number, and so change."""
     if not hasattr(model, "feature_names_in_"):
         raise ValueError("This model has no column names to match; make one with `kmlib fit`.")
+    names = dict(enumerate(model.feature_names_in_.tolist()))
+    if isinstance(model, Pipeline):
+        raw = model._state.rows
+        names = {j: name for j, name in names.items() if j not in raw.unused}
+        others = [(names[j], held) for j, held in raw.table.others.items() if j in names]
+        if texts := [name for name, held in others if held.dtype != object or str in map(type, held)]:
+            raise ValueError(
+                f"The commands read only numbers, unlike this model's {some(texts)}; use Python."
+            )
+    return list(names.values())
+
+
+def read_for(model: Any, arguments: argparse.Namespace, **more: Any) -> Records:
+    """The table's rows, with the model's columns and under its rule for gaps."""
+    columns, missing = _columns_of(model), missing_rule(model) or "keep"
     stage(f"Reading {arguments.table}")
-    columns, missing = model.feature_names_in_.tolist(), missing_rule(model) or "keep"
     path, options = Path(arguments.table), options_of(arguments)
-    records = read_records(path, id_name_of(model), columns, (), missing, options, owner="the model")
+    records = read_records(path, id_name_of(model), columns, (), missing, options, "the model", **more)
     ends = records.rows.agg(["min", "max"])
     suspects = [] if options.gap_code else [name for name in columns if any(map(is_customary, ends[name]))]
     held = model.rows() if suspects else {}

@@ -3,6 +3,8 @@
 import argparse
 import gc
 import warnings
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,9 @@ from sklearn.base import clone
 from ..._load import Editing, editing
 from ..._model._leaks import CENTRED
 from ...datasets._table import in_order_of_ids
-from ...datasets._table._grid import NoRows
+from ...datasets._table._grid import NoRows, as_text, is_among
 from ...datasets._table._ids import among
+from ...datasets._table._selection import Selection
 from .._messages import counted, saved, stage, tell
 from ._people import People, as_ids, without_the_erased
 from ._recipe import fit_options, fit_rows, read_for
@@ -23,7 +26,9 @@ def run(arguments: argparse.Namespace) -> None:
     with editing(arguments.model) as opened:
         model, people = opened.model, People.of(opened.model, arguments)
         try:
-            rows, listed, notes = without_the_erased(read_for(model, arguments), arguments)
+            records = read_for(model, arguments, check=partial(_check_table, model))
+            rows, listed, notes = without_the_erased(records, arguments, people.ids)
+            del records
         except NoRows as error:  # a night without changes
             warnings.warn(f"{error}, so nothing changes.", stacklevel=1)
             return
@@ -42,6 +47,21 @@ def run(arguments: argparse.Namespace) -> None:
     removed = f" Removed {counted(len(dropped), 'id')} whose new rows have gaps." if len(dropped) else ""
     done = f"Added {counted(len(new), 'id')}, and replaced the rows of {len(stored) - len(new):,}.{removed}"
     tell(*notes, done, *saved(n_rows, arguments.model, digest))
+
+
+def _check_table(model: Any, table: Selection) -> None:
+    """An update destroys old rows, so it takes no line for a person's that may be something else."""
+    grid, ids = table.grid, table.roles["--id"]
+    gaps = np.logical_or.reduce([np.isnan(values) for values in table.features.values()])
+    short = grid.end_before(grid.columns()[-1].number, grid.cells.index)
+    ids.reject(gaps & short, "this row has too few cells, so it may be cut off or have lost its id")
+    if grid.format.startswith(("text", "xlsx")) and (as_text(grid.cells.iloc[-1]) != "").sum() == 1:
+        fault = "the last row holds only {}, which may be a count; if it is a person, write - in its gaps"
+        ids.reject(grid.cells.index == grid.cells.index[-1], fault)
+    if model._state.rows.per_row and is_among("sample_weight", (column.name for column in table.left_out)):
+        raise ValueError(
+            "the commands read no weights, so its column sample_weight would be lost; use Python"
+        )
 
 
 def _apply(opened: Editing, new: pd.DataFrame, gone: np.ndarray) -> None:

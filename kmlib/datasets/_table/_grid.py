@@ -74,6 +74,7 @@ class Grid:
     parsed: dict[int, str | None] = field(default_factory=dict)  # the marks of texts that are numbers by now
     guessed: str | None = None  # the encoding, unless it is certain
     shown: dict[int, dict[int, str]] = field(default_factory=dict)  # by column and row, what formats display
+    other_sheets: list[str] = field(default_factory=list)  # the first cells of those that could be meant
 
     def columns(self) -> list[Column]:
         return [Column(number, name, self.cells[number]) for number, name in (self.names or {}).items()]
@@ -120,6 +121,10 @@ def matches(cells: pd.Series, pattern: str) -> np.ndarray:
 def contains(cells: pd.Series, pattern: str) -> np.ndarray:
     # Through pandas, parsing the pattern would cost more than matching a column of a wide table.
     return np.array(pc.match_substring_regex(pa.array(cells), pattern).fill_null(False), bool)
+
+
+def replaced(cells: pd.Series, pattern: str, by: str) -> pd.Series:
+    return pd.Series(pc.replace_substring_regex(pa.array(cells), pattern, by), cells.index, TEXT)
 
 
 def name_key(name: str) -> str:

@@ -24,11 +24,12 @@ from ._grid import (
     name_key,
     naming,
     quote,
+    replaced,
 )
 from ._layout import skipped
 from ._numbers import MISSING, TOTAL
 from ._text import SEPARATOR_HINT, decode, read_text, split
-from ._workbook import UNCLEAR, UNSAVED
+from ._workbook import SEVERAL_SHEETS, UNCLEAR, UNSAVED
 
 _INVISIBLE = "[\ufeff\u200b\u200e\u200f\u2060\u202a\u202c\u202d]"  # left by joining files, or by pasting
 _WRAPPED = (
@@ -41,8 +42,9 @@ _WRAPPED = (
 _UNTIDY = "[^ -~]|^[=']|[.,]0+$|^0[.]?E-"  # found in all of those, and in few other ids
 _ROUNDED = "the id {} has been rounded, as spreadsheets do; store ids as text"
 _ERROR = rf"#(?:N/A|(?:REF|VALUE|NULL|NUM|DIV/0|SPILL|CALC|ERROR)!|NAME\?|#+)|{UNSAVED}"
-# Pasted colours and markup, punctuation, and the accents that NFKD splits off
-_MARKS = r"\x1b\[[0-9;]*m|</?[a-z]+>|&nbsp;|mailto:|[ ,.'\"+(){}<>*`#" + "\u0300-\u036f-]"
+# Pasted colours and markup, and all but letters and digits, such as the accents that NFKD splits off
+_MARKS = r"\x1b\[[0-9;]*m|</?[a-z]+>|&nbsp;|mailto:|[^\pL\pN\x{900}-\x{1cff}]"  # Indic vowels count
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
 _SEPARATORS = "\t;|,"
 _CODED = "[0-9@]"  # found in most ids, and in few names of columns
 
@@ -69,14 +71,16 @@ def among(ids: pd.Series, others: pd.Series) -> np.ndarray:
 
 def look_alike(ids: pd.Series, others: pd.Series) -> np.ndarray:
     """Mark the ids that equal one of the `others` but for zeros, punctuation, accents and letter case."""
+    ours = _bare(ids.reset_index(drop=True))
+    return np.isin(np.arange(len(ids)), ours.index[among(ours, _bare(others))] if len(ids) else [])
 
-    def bare(cells: pd.Series) -> pd.Series:
-        if contains(cells, "[^ -~]").any():
-            cells = cells.str.normalize("NFKD")
-        return as_text(cells.str.lower().str.replace(_MARKS, "", regex=True).str.lstrip("0"))
 
-    whole = others[contains(others, "[.,]000$")].str.slice(stop=-4)  # if 1.000 is not a thousand
-    return among(bare(ids), bare(pd.concat([others, whole]))) if len(ids) else np.zeros(0, bool)
+def _bare(ids: pd.Series) -> pd.Series:
+    """One with zeros after a mark comes twice, since 1.000 may be 1000 or 1, and 24-007 be 24007 or 24-7."""
+    if contains(ids, "[^ -~]").any():
+        ids = as_text(ids.str.normalize("NFKD").str.casefold().str.translate(_PLAIN_LETTERS))
+    ids = pd.concat([ids, replaced(ids[contains(ids, r"[0-9][^\pL\pN]+0")], "([^0-9])0+", r"\1")])
+    return replaced(replaced(ids.str.lower(), _MARKS, ""), r"(^|\pL)0+", r"\1")
 
 
 def is_rounded(ids: pd.Series) -> np.ndarray:
@@ -126,8 +130,9 @@ def read_id_list(path: Path, id_name: str, known: pd.Series, options: Options) -
     """Return the ids and the notes. A row with a `known` id is never skipped as a header or a title."""
     with naming(path.name):
         grid = _text_list(path, id_name, options) if is_text(path) else read_grid(path, [id_name], options)
-        if grid.doubts:
-            raise ValueError(" ".join(grid.doubts))
+        beside = tidy_ids(pd.Series(grid.other_sheets))  # a list needs no header, so any of these may be one
+        if grid.doubts or (among(beside, known) | matches(beside, rf"\S*{_CODED}\S*")).any():
+            raise ValueError(" ".join(grid.doubts) or SEVERAL_SHEETS)
         if grid.names is None:
             column = _listed_column(grid, id_name, known)
         elif list(grid.names.values()) == [""]:
@@ -137,10 +142,13 @@ def read_id_list(path: Path, id_name: str, known: pd.Series, options: Options) -
         ids = read_ids(column, grid, as_rows=False)
         unknown = ~among(ids, known)
         column.reject(absent_names(ids) & unknown, "the id is missing")
-        dates = matches(ids, "[0-9-]{10} [0-9:]{8}") & (grid.format == "xlsx workbook")
-        column.reject(
-            dates & unknown, "the spreadsheet has turned the id into the date {}; store ids as text"
-        )
+        dates = matches(ids, "[0-9-]{10} [0-9:]{8}") & (grid.format == "xlsx workbook") & unknown
+        column.reject(dates, "the spreadsheet has turned the id into the date {}; store ids as text")
+        # Below a word, a number that equals somebody's id may be a ticket's, or a count.
+        above_a_number = np.r_[matches(ids, "[0-9]+"), False][1:]
+        for word in (r"\pL", r"^[^0-9@]*\pL[^0-9@]*$"):
+            if (words := contains(ids, word) & above_a_number).any() and not contains(known, word).any():
+                column.reject(words, "{} looks like a header or a total; if it is an id, put it last")
         return ids, grid.notes
 
 
@@ -148,7 +156,7 @@ def _text_list(path: Path, id_name: str, options: Options) -> Grid:
     content, guessed = decode(path, options.encoding)
     for separator in _SEPARATORS:
         top = islice(split(content, separator, strict=False), SAMPLE_ROWS)
-        if any(sum(map(bool, row)) > 1 and is_among(id_name, row) for row in top):
+        if any(any(row[1:]) and is_among(id_name, row) for row in top):
             return read_text(content, separator, guessed)
     # Each line is one id, which may hold a comma. A spreadsheet pads lines with empty cells.
     marks, lines = _SEPARATORS.encode(), SEPARATOR_HINT.sub(b"\n", content, count=1).split(b"\n")

@@ -75,7 +75,7 @@ def _long_table(
     cells.index = rows  # which fails if a row was not one line
     if max(grid.names or ()) > width or not _widths(cells, 1).all():
         raise ValueError("rows are short or empty")
-    return replace(grid, cells=cells, parsed=plain)
+    return replace(grid, cells=cells, parsed=plain, lengths=None)
 
 
 def _laid_out(grid: Grid, wanted: Sequence[str], id_name: str | None, n_unseen: int = 0) -> Grid:

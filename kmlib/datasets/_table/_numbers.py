@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ._grid import SAMPLE_ROWS, TEXT, Column, Grid, contains, listed, matches
 
@@ -154,10 +153,10 @@ def _read_plain(written: _Written) -> bool:
     mark = "," if contains(sample, ",").any() else "."
     if not matches(sample, f"-?[0-9]*[{mark}]?[0-9]+(?:[eE][+-]?[0-9]+)?").all():
         return False
-    if mark == "," and pc.any(pc.match_substring(pa.array(cells), ".")).as_py():
+    if mark == "," and contains(cells, "[.]").any():
         return False
     try:
-        array = pc.replace_substring(pa.array(cells), ",", ".") if mark == "," else pa.array(cells)
+        array = pa.array(cells.str.replace(",", ".") if mark == "," else cells)
         values = np.asarray(array.cast(pa.float64()))
     except pa.ArrowInvalid:
         return False

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -224,10 +224,11 @@ def read_records(
     missing: str = "refuse",
     options: Options | None = None,
     owner: str | None = None,
+    check: Callable[[Selection], None] = lambda _: None,
 ) -> Records:
     """Read ids as text, and numbers that are neither scaled nor filled in.
 
-    An `owner`, such as "the model", has fixed the columns and `missing`.
+    An `owner`, such as "the model", has fixed the columns and `missing`. `check` may refuse the table.
     """
     with naming(path.name):
         # With medians, a column must not come and go with the one person who has a value in it.
@@ -242,6 +243,7 @@ def read_records(
         nameless = absent_names(id_column.cells)
         kept = complete_rows(found, {id_column: nameless}, missing, owner)
         ids = _row_ids(found, ~nameless)
+        check(found)
     rows = pd.DataFrame(dict(enumerate(found.features.values())), copy=False).set_axis(names[1:], axis=1)
     rows = (rows if kept.all() else rows[kept]).set_axis(pd.Index(ids.array, name=names[0])[kept[~nameless]])
     if owner:  # that its other columns are left out is no news

@@ -14,6 +14,7 @@ from ._numbers import is_number
 from ._text import packed
 
 UNSAVED, UNCLEAR = "#UNSAVED!", "#FORMAT!"  # a formula without its value, and a display that we cannot tell
+SEVERAL_SHEETS = "Several sheets could be meant; choose one with --sheet, or save it alone."
 _HIDDEN_ROW = rb"<(?:\w+:)?row [^>]*\bhidden=.(?:1|true)"  # openpyxl does not tell when it reads row by row
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # of a control character, or of an escape's underscore
 _EXACT_BELOW = 10**15  # a spreadsheet keeps 15 digits
@@ -27,10 +28,18 @@ def read_workbook(path: Path, archive: zipfile.ZipFile, wanted: Sequence[str], n
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, not values
         sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-        sheet, *rivals = _likeliest(sheets, wanted, name)
-        others = [quote(other.title) for other in sheets if other is not sheet and name is None]
-        notes = [f"Only the sheet {sheet.title!r} is read, and not {listed(others)}."] if others else []
-        doubts = ["Several sheets could be meant; choose one with --sheet."] if rivals else []
+        if name is not None:
+            if not (named := [sheet for sheet in sheets if is_among(sheet.title, [name])]):
+                raise Refusal(f"--sheet {quote(name)} is none of {listed([quote(s.title) for s in sheets])}")
+            sheets = named[:1]
+        depth = SAMPLE_ROWS if len(sheets) > 1 else 0
+        tops = {sheet: list(islice(_rows(sheet, None, defaultdict(dict)), depth)) for sheet in sheets}
+        ranks = {sheet: _unlikeliness(sheet, top, wanted) for sheet, top in tops.items()}
+        sheet, *others = sorted(sheets, key=ranks.__getitem__)
+        titles = [quote(other.title) for other in sheets if other is not sheet]
+        notes = [f"Only the sheet {sheet.title!r} is read, and not {listed(titles)}."] if others else []
+        doubts = [SEVERAL_SHEETS] if others and ranks[others[0]][:3] == ranks[sheet][:3] else []
+        beside = [cell for s in others if s.sheet_state == "visible" for row in tops[s] for cell in row]
         source, formulas = archive.read(sheet._worksheet_path), None
         if re.search(_HIDDEN_ROW, source):
             doubts.append("The sheet has hidden rows, which a filter may mean to spare; show or remove them.")
@@ -38,26 +47,13 @@ def read_workbook(path: Path, archive: zipfile.ZipFile, wanted: Sequence[str], n
             formulas = load_workbook(file, read_only=True)[sheet.title]
         shown: dict[int, dict[int, str]] = defaultdict(dict)
         cells, _ = packed(_rows(sheet, formulas, shown))  # cells have addresses, so none can shift
-    return Grid(cells, "xlsx workbook", notes=notes, doubts=doubts, shown=shown)
+    return Grid(cells, "xlsx workbook", notes=notes, doubts=doubts, shown=shown, other_sheets=beside)
 
 
-def _likeliest(sheets: list[Any], wanted: Sequence[str], name: str | None) -> list[Any]:
-    """The sheet that is meant, and after it any others that could be."""
-    if name is not None:
-        if not (named := [sheet for sheet in sheets if is_among(sheet.title, [name])]):
-            raise Refusal(f"--sheet {quote(name)} is none of {listed([quote(s.title) for s in sheets])}")
-        return named[:1]
-
-    def unlikeliness(sheet: Any) -> tuple[bool, ...]:
-        top = list(islice(_rows(sheet, None, defaultdict(dict)), SAMPLE_ROWS))
-        named = any(is_among(cell, wanted[:1]) for row in top for cell in row)
-        few_numbers = sum(any(map(is_number, row)) for row in top) < 3
-        return sheet.sheet_state != "visible", not any(top), not named, few_numbers
-
-    ranks = {sheet: unlikeliness(sheet) if len(sheets) > 1 else () for sheet in sheets}
-    return sorted(
-        (sheet for sheet in sheets if ranks[sheet][:3] == min(ranks.values())[:3]), key=ranks.__getitem__
-    )
+def _unlikeliness(sheet: Any, top: list[list[str]], wanted: Sequence[str]) -> tuple[bool, ...]:
+    named = any(is_among(cell, wanted[:1]) for row in top for cell in row)
+    few_numbers = sum(any(map(is_number, row)) for row in top) < 3
+    return sheet.sheet_state != "visible", not any(top), not named, few_numbers
 
 
 def _rows(sheet: Any, formulas: Any, shown: dict[int, dict[int, str]]) -> Iterator[list[str]]:
