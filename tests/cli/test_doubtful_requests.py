@@ -1,7 +1,11 @@
 """Lists and updates that could reach a bystander, miss the person, or bring one back, change nothing."""
 
+import io
+import re
+import zipfile
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
@@ -67,18 +71,20 @@ def test_a_sheet_of_notes_is_no_rival(fit, kmlib_command):
         "# order\n1\n8\n",
         "customer\n43\n44\nTotal\n2\n",
         "customer\n43\nticket\n1\n8\n",
+        "customer\n12\n19\n\nCOUNT(*)\n--------\n2\n",
+        "customer,name\n12,Ann\n19,Bo\n2,Total\n",
         "customer,ticket\n50,77\nticket,customer_id\n9,60\n",
     ],
 )
 def test_a_number_below_a_word_is_not_erased(fit, refusal, lines):
     fit()
     Path("ids").write_text(lines)
-    assert "a header or a total" in refusal("delete model --ids ids --missing-ok --exact-ids")
+    assert " or a total" in refusal("delete model --ids ids --missing-ok --exact-ids")
 
 
 def test_an_erased_id_with_letters_is_no_header_where_the_model_has_such_ids(fit, kmlib_command):
-    fit([*range(1, 59), "x1", "x2"])
-    Path("ids").write_text("x1\n5\n")
+    fit([*range(1, 58), "guest1", "guest2", "G1"])
+    Path("ids").write_text("guest1\n5\nG1\n7\n")
     Path("late.csv").write_text(HEADER + "5,30,10\n6,30,10\n")
     for command in ("delete model --ids ids", "update model late.csv --without ids"):
         kmlib_command(command)
@@ -106,6 +112,8 @@ ALIKE = {
     "Łukasz": ["lukasz"],
     "strauß": ["STRAUSS"],
     "राम": [],
+    "sam": [],
+    "ゴトウ": [],
 }
 
 
@@ -114,8 +122,65 @@ def test_another_spelling_of_a_held_id_is_never_vouched_absent(fit, refusal, kml
     for spelling in (spelling for spellings in ALIKE.values() for spelling in spellings):
         Path("ids").write_text(spelling, encoding="utf-8")
         assert "--exact-ids" in refusal("verify model --absent ids"), spelling
-    Path("ids").write_text("C-070\nC-700\n430\n2024-70\nरमा\n李明\n", encoding="utf-8")
+    Path("ids").write_text("C-070\nC-700\n430\n2024-70\nरमा\nsam00\nコトウ\n", encoding="utf-8")
     kmlib_command("verify model --absent ids")
+
+
+@pytest.mark.parametrize(
+    ("form", "lines"),
+    [
+        ("{}", ["[12 13]", "np.int64(12)", "12\xa013"]),
+        ("{:04}", ["00120013"]),
+        ("user:{}", ["user:12 user:13", "user:12 # ticket 88"]),
+        ("C-{:03}", ["C-012C-013", "C-099C-013", "C-012customer", "C-012|C-013", "b'C-012'"]),
+        ("p{}@x.org", ["Pat <p12@x.org>", "P12@x.org (by phone)", "p1@x.orgp2@x.org", "p1@x.orgcustomer"]),
+    ],
+)
+def test_a_held_id_within_a_longer_line_is_not_missed(fit, refusal, form, lines):
+    fit(TABLE["customer"].map(form.format))
+    for line in lines:
+        Path("ids").write_text(f"customer\n{line}\n", encoding="utf-8")
+        assert "joined" in refusal("verify model --absent ids"), line
+
+
+@pytest.mark.parametrize("lines", [" customer\n----------\n 12\n 19\n(2 rows)\n", "12\n1001\n19\n田中\n"])
+def test_lines_that_name_nobody_else_raise_no_doubt(fit, kmlib_command, lines):
+    fit()
+    Path("ids").write_text(lines, encoding="utf-8")
+    kmlib_command("delete model --ids ids --missing-ok")
+    assert erased() == {"12", "19"}
+
+
+def test_a_formula_that_counts_the_ids_is_not_one(fit, refusal):
+    fit()
+    book = openpyxl.Workbook()
+    for value in ("customer", 12, 19, "=COUNTA(A2:A3)"):
+        book.active.append([value])
+    book.save(unsaved := io.BytesIO())
+    with zipfile.ZipFile(unsaved) as old, zipfile.ZipFile("ids.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"</f><v ?/>|</f><v></v>", b"</f><v>2</v>", old.read(name)))
+    assert openpyxl.load_workbook("ids.xlsx", data_only=True).active["A4"].value == 2
+    assert "is a total" in refusal("delete model --ids ids.xlsx")
+
+
+def test_a_row_of_totals_replaces_nobody(fit, refusal):
+    fit()
+    Path("changes.csv").write_text(f"name,{HEADER}Ann,12,30,100\nBo,19,40,250\nTotal,2,35,350\n")
+    assert "a row of totals" in refusal("update model changes.csv")
+
+
+def test_a_newcomer_without_values_may_come_last(fit, kmlib_command):
+    fit(TABLE["customer"].map("C-{}".format), "--missing median")
+    Path("changes.csv").write_text(HEADER + "C-1,30,10\nC-70,,\n")
+    assert "Added 1 id" in kmlib_command("update model changes.csv").out
+
+
+def test_fit_says_how_many_ids_its_lists_let_in(fit, kmlib_command):
+    fit()
+    kmlib_command("delete model 7 8")
+    Path("ids").write_text("7\n")
+    assert "lacks 1 id" in kmlib_command("fit t.csv --id customer --k 2 --out model --without ids").out
 
 
 def test_plain_ids_that_are_read_as_utf_16_are_not_missed(fit, refusal, kmlib_command):

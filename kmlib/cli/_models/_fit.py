@@ -113,6 +113,8 @@ def _refuse_to_bring_back(
             f"{arguments.out} lacks {counted(len(added), 'id')} of {arguments.table}, and may have erased "
             f"them. Nothing was saved. {_WAY_ON}"
         )
+    if len(added):
+        tell(f"The model that this replaces lacks {counted(len(added), 'id')} of the table, now added.")
 
 
 def _clusters(model: Any) -> list[str]:

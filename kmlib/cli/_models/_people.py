@@ -3,7 +3,6 @@
 import argparse
 import codecs
 import os
-import re
 import warnings
 import zipfile
 from collections.abc import Sequence
@@ -14,17 +13,13 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...datasets._table import Records
-from ...datasets._table._grid import TEXT, Options, as_text, contains, matches
-from ...datasets._table._ids import among, is_rounded, look_alike, read_id_list, tidy_ids
+from ...datasets._table._grid import TEXT, Options, as_text, matches
+from ...datasets._table._ids import among, is_rounded, read_id_list, tidy_ids
 from .._messages import counted, some
+from ._doubts import doubt_about
 
-_SEPARATOR = r'[\s,;:"{}]+'
-_WIDE = "[\u0a00-\u0a7e\u3000-\u7e7e]"  # what two characters of ASCII become if they are read as UTF-16
-_PLAIN = re.compile(rb"[\0\s -~]+")
-_CODE_PAGES = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1257")
 _UUID_BYTES = r"""b['"](?:\\x[0-9a-f]{2}|\\[tnr'\\]|[ -\[\]-~]){16}['"]"""  # as kmlib 0.1 could store a UUID
 
 
@@ -108,35 +103,9 @@ class People:
         """Stop if an id that is not held may mean one that is. Only the caller's ids are shown."""
         if unknown.empty or self._arguments.exact_ids:
             return
-        way_on = "Nothing was changed. Correct that, or pass --exact-ids if they are other people."
-        alike = look_alike(unknown, self.ids)
-        if (accented := contains(unknown, "[^ -~]")).any():
-            # A table may have been read as Western, and one --encoding serves files of which some are UTF-8.
-            slips = [(page, "cp1252") for page in _CODE_PAGES] + [
-                (self._arguments.encoding or "utf-8", "utf-8")
-            ]
-            for written, read in slips:
-                garbled = [id.encode(written, "replace").decode(read, "replace") for id in unknown[accented]]
-                alike[accented] |= self.holds(tidy_ids(as_ids(garbled)))
-        if alike.any():
-            raise ValueError(
-                f"{self._holder} lacks {counted(alike.sum(), 'id')}, {some(unknown[alike])}, but "
-                f"holds others that differ only in zeros, punctuation, accents or letter case. {way_on}"
-            )
-        paired = [id for id in unknown[contains(unknown, _WIDE)] if _PLAIN.fullmatch(id.encode("utf-16-le"))]
-        if paired and not contains(self.familiar, _WIDE).any():
-            raise ValueError(f"{some(paired)} seems to be plain text that was read as UTF-16. {way_on}")
-        if joined := self._joined(unknown[contains(unknown, _SEPARATOR)]):
-            raise ValueError(f"Several ids seem to be joined in {some(joined)}. {way_on}")
-
-    def _joined(self, unknown: pd.Series) -> list[str]:
-        parts = pc.split_pattern_regex(pa.array(unknown), _SEPARATOR)
-        known = among(as_ids(pc.list_flatten(parts)), self.ids)
-        suspects = unknown.iloc[np.unique(np.asarray(pc.list_parent_indices(parts))[known])]
-        # Where ids hold spaces, "Ann Lee" is one id, which may be gone while "Ann" is still here.
-        held = self.ids[contains(self.ids, _SEPARATOR)] if len(suspects) else ()
-        usual = {found for id in held for found in re.findall(_SEPARATOR, id)}
-        return [id for id in suspects if not usual.issuperset(re.findall(_SEPARATOR, id))]
+        if doubt := doubt_about(unknown, self.ids, self.familiar, self._id_name, self._arguments.encoding):
+            way_on = "Correct that, or pass --exact-ids if they are other people."
+            raise ValueError(f"{self._holder} lacks {doubt}. Nothing was changed. {way_on}")
 
 
 def without_the_erased(

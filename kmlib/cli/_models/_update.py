@@ -13,8 +13,9 @@ from sklearn.base import clone
 from ..._load import Editing, editing
 from ..._model._leaks import CENTRED
 from ...datasets._table import in_order_of_ids
-from ...datasets._table._grid import NoRows, as_text, is_among
+from ...datasets._table._grid import NoRows, as_text, is_among, matches
 from ...datasets._table._ids import among
+from ...datasets._table._numbers import TOTAL
 from ...datasets._table._selection import Selection
 from .._messages import counted, saved, stage, tell
 from ._people import People, as_ids, without_the_erased
@@ -55,9 +56,16 @@ def _check_table(model: Any, table: Selection) -> None:
     gaps = np.logical_or.reduce([np.isnan(values) for values in table.features.values()])
     short = grid.end_before(grid.columns()[-1].number, grid.cells.index)
     ids.reject(gaps & short, "this row has too few cells, so it may be cut off or have lost its id")
-    if grid.format.startswith(("text", "xlsx")) and (as_text(grid.cells.iloc[-1]) != "").sum() == 1:
-        fault = "the last row holds only {}, which may be a count; if it is a person, write - in its gaps"
-        ids.reject(grid.cells.index == grid.cells.index[-1], fault)
+    last, is_last = as_text(grid.cells.iloc[-1]), grid.cells.index == grid.cells.index[-1]
+    if grid.format.startswith(("text", "xlsx")) and last[ids.number].isdigit():
+        if (last != "").sum() == 1:
+            fault = "the last row holds only {}, which may be a count; if it is a person, write - in its gaps"
+            ids.reject(is_last, fault)
+        for number, word in last[matches(last, TOTAL)].items():
+            if (as_text(grid.cells[number]) == word).sum() == 1 < len(is_last):
+                ids.reject(
+                    is_last, "{} may be a count in a row of totals; if it is a person, move that row up"
+                )
     if model._state.rows.per_row and is_among("sample_weight", (column.name for column in table.left_out)):
         raise ValueError(
             "the commands read no weights, so its column sample_weight would be lost; use Python"

@@ -42,8 +42,8 @@ _WRAPPED = (
 _UNTIDY = "[^ -~]|^[=']|[.,]0+$|^0[.]?E-"  # found in all of those, and in few other ids
 _ROUNDED = "the id {} has been rounded, as spreadsheets do; store ids as text"
 _ERROR = rf"#(?:N/A|(?:REF|VALUE|NULL|NUM|DIV/0|SPILL|CALC|ERROR)!|NAME\?|#+)|{UNSAVED}"
-# Pasted colours and markup, and all but letters and digits, such as the accents that NFKD splits off
-_MARKS = r"\x1b\[[0-9;]*m|</?[a-z]+>|&nbsp;|mailto:|[^\pL\pN\x{900}-\x{1cff}]"  # Indic vowels count
+# Pasted colours and markup, and all but letters, digits, and the marks that tell Asian syllables apart
+_MARKS = r"\x1b\[[0-9;]*m|</?[a-z]+>|&nbsp;|mailto:|[^\pL\pN\x{900}-\x{1cff}\x{3099}\x{309a}]"
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
 _SEPARATORS = "\t;|,"
 _CODED = "[0-9@]"  # found in most ids, and in few names of columns
@@ -80,7 +80,7 @@ def _bare(ids: pd.Series) -> pd.Series:
     if contains(ids, "[^ -~]").any():
         ids = as_text(ids.str.normalize("NFKD").str.casefold().str.translate(_PLAIN_LETTERS))
     ids = pd.concat([ids, replaced(ids[contains(ids, r"[0-9][^\pL\pN]+0")], "([^0-9])0+", r"\1")])
-    return replaced(replaced(ids.str.lower(), _MARKS, ""), r"(^|\pL)0+", r"\1")
+    return replaced(replaced(ids.str.lower(), _MARKS, ""), r"(^|\pL)0+([0-9])", r"\1\2")
 
 
 def is_rounded(ids: pd.Series) -> np.ndarray:
@@ -112,7 +112,7 @@ def read_ids(column: Column, grid: Grid, as_rows: bool = True) -> pd.Series:
     ids = replace(column, cells=tidy_ids(text))
     odd = ids.only(unusual)
     odd.reject(is_rounded(odd.cells), _ROUNDED)
-    odd.reject(matches(odd.cells, UNSAVED), "a formula has no saved value; save it in a spreadsheet first")
+    odd.reject(matches(odd.cells, UNSAVED), "a formula has no saved value, or is a total; give ids as values")
     odd.reject(matches(odd.cells, UNCLEAR), "the cell's format changes its id; store ids as text")
     odd.reject(matches(odd.cells, _ERROR), "{} is a spreadsheet's error, and not an id")
     if grid.guessed:
@@ -145,10 +145,10 @@ def read_id_list(path: Path, id_name: str, known: pd.Series, options: Options) -
         dates = matches(ids, "[0-9-]{10} [0-9:]{8}") & (grid.format == "xlsx workbook") & unknown
         column.reject(dates, "the spreadsheet has turned the id into the date {}; store ids as text")
         # Below a word, a number that equals somebody's id may be a ticket's, or a count.
-        above_a_number = np.r_[matches(ids, "[0-9]+"), False][1:]
-        for word in (r"\pL", r"^[^0-9@]*\pL[^0-9@]*$"):
+        above_a_number = np.r_[matches(ids, "[0-9]+|[-=]+"), False][1:]
+        for word in (r"^[^@]*\pL{3}[^@]*$", r"^[^0-9@]*\pL[^0-9@]*$"):
             if (words := contains(ids, word) & above_a_number).any() and not contains(known, word).any():
-                column.reject(words, "{} looks like a header or a total; if it is an id, put it last")
+                column.reject(words, "{} looks like a header or a total; if it is an id, list it alone")
         return ids, grid.notes
 
 
@@ -196,12 +196,13 @@ def _listed_column(grid: Grid, id_name: str, known: pd.Series) -> Column:
     listed, last = ~headers & ~titles, columns[-1].number
     overlong = filled.loc[:, last + 1 :].any(axis=1).to_numpy()
     column.reject(listed & overlong, "this row has more cells than the header, so they may have shifted")
+    has_id = listed & filled[column.number].to_numpy()
+    counts = np.any([matches(texts, f"{TOTAL}|(?i:count|rows):?") for _, texts in cells.items()], axis=0)
+    counts &= matches(column.cells, "[0-9]+")
     if column.number > cells.columns[0]:  # a ticket's number, or a count, may be a person's id too
-        has_id = listed & filled[column.number].to_numpy()
-        short = grid.end_before(last, cells.index)
+        short, counts = grid.end_before(last, cells.index), counts | like_titles
         column.reject(has_id & short, "this row has fewer cells than the header, so they may have shifted")
-        counts = like_titles | matches(cells.iloc[:, 0], f"{TOTAL}|(?i:count|rows):?")
-        column.reject(has_id & counts, "{} could be an id, or part of a title or a total; mend that row")
+    column.reject(has_id & counts, "{} could be an id, or part of a title or a total; mend that row")
     if len(moved := _rows_naming(cells[listed & ~is_known & ~contains(column.cells, _CODED)], key)):
         raise ValueError(f"row {moved[0]} looks like a second header, with the ids in another column")
     for _, texts in cells.items():

@@ -13,7 +13,7 @@ from ._grid import SAMPLE_ROWS, Grid, Refusal, is_among, listed, quote
 from ._numbers import is_number
 from ._text import packed
 
-UNSAVED, UNCLEAR = "#UNSAVED!", "#FORMAT!"  # a formula without its value, and a display that we cannot tell
+UNSAVED, UNCLEAR = "#UNSAVED!", "#FORMAT!"  # a formula that gives no id, and a display that we cannot tell
 SEVERAL_SHEETS = "Several sheets could be meant; choose one with --sheet, or save it alone."
 _HIDDEN_ROW = rb"<(?:\w+:)?row [^>]*\bhidden=.(?:1|true)"  # openpyxl does not tell when it reads row by row
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # of a control character, or of an escape's underscore
@@ -66,7 +66,7 @@ def _rows(sheet: Any, formulas: Any, shown: dict[int, dict[int, str]]) -> Iterat
         for place in (place for place, cell in enumerate(written) if cell.data_type == "f"):
             # A program that cannot calculate saves nothing, or saves 0 and asks for a calculation.
             stand_in = cells[place] == "0" and getattr(sheet.parent.calculation, "fullCalcOnLoad", False)
-            if stand_in:
+            if stand_in or re.match(r"=\+?(?:SUM|SUBTOTAL|COUNT|ROWS)", str(written[place].value)):
                 shown[place + 1][row[place].row] = UNSAVED
             elif row[place].value is None and row[place].data_type == "n":
                 cells[place] = UNSAVED
