@@ -12,7 +12,6 @@ import pandas as pd
 import pyarrow as pa
 
 from ..._files import in_background
-from ..._model._leaks import CENTRED
 from ..._storage._database import is_store
 from ..._storage._file import MAGIC
 from ..._storage._lock import locked
@@ -40,6 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     with locked(target):
         stage(f"Reading {arguments.table}")
         reading = in_background(_read, arguments, missing)
+        from ..._model._leaks import CENTRED
         from ._recipe import build, fit_rows  # the estimators take as long to import as the table to parse
 
         replaced = at_start if _version(target) == version else _people_in(target, arguments)
